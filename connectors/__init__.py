@@ -1,0 +1,1 @@
+"""Everything that touches the outside. It imports the library, never the reverse."""

@@ -1,0 +1,1 @@
+"""The replay report, the live page and the metrics endpoint."""

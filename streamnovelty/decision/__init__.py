@@ -1,0 +1,1 @@
+"""From scores to a verdict: calibration, learning policy and explanation."""

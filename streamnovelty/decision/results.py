@@ -1,0 +1,48 @@
+"""What `NoveltyDetector` says about a record."""
+
+from typing import Any
+
+import msgspec
+
+
+class Blame(msgspec.Struct, frozen=True):
+    """An input field's part in a record's novelty. Nested fields have dotted names."""
+
+    name: str
+    value: Any
+    expected: Any
+    share: float
+
+
+class Neighbor(msgspec.Struct, frozen=True):
+    """A past record near the one explained. `age` counts the records learnt since."""
+
+    age: int
+    time: float | None
+    label: Any
+    distance: float
+    values: dict[str, Any]
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    """The responsible fields, most responsible first, and the nearest past records."""
+
+    features: list[Blame]
+    neighbors: list[Neighbor]
+
+
+class Assessment(msgspec.Struct, gc=False):
+    """A verdict. During warm-up `ready` is false, nothing is novel and the numbers mean little.
+
+    `label` is the nearest known class. Only the batch calls attach an `explanation`, and only to
+    novel records.
+    """
+
+    score: float
+    lof: float
+    local: float
+    p_value: float
+    novel: bool
+    ready: bool
+    label: Any = None
+    explanation: Explanation | None = None

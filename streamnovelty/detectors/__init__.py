@@ -1,0 +1,1 @@
+"""The River classes and the scikit-learn adapters, all over one engine."""

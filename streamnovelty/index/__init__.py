@@ -1,0 +1,1 @@
+"""The FAISS stores. Nothing else imports faiss."""

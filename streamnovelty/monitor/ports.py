@@ -1,0 +1,107 @@
+"""What the monitor asks of the outside, and what it hands over."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import msgspec
+
+from streamnovelty.decision.results import Explanation
+from streamnovelty.errors import StreamNoveltyError
+
+Record = dict[str, Any]
+
+
+class Reject(msgspec.Struct, omit_defaults=True):
+    """A record that was refused. `text` is what it said, cut to a bounded length."""
+
+    id: int
+    reason: str
+    text: str
+    line: int | None = None
+    partition: str | None = None
+
+
+@dataclass(slots=True)
+class Batch:
+    """Consecutive records of one partition. An id is a record's position there, from 0."""
+
+    ids: list[int] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    partition: str | None = None
+
+
+class Result(msgspec.Struct, omit_defaults=True, gc=False):
+    """One line of output. The numbers are None during warm-up."""
+
+    id: int
+    key: str | None
+    time: Any
+    score: float | None
+    lof: float | None
+    local: float | None
+    p_value: float | None
+    novel: bool
+    alert: bool
+    label: Any = None
+    partition: str | None = None
+    explanation: Explanation | None = None
+
+
+class Alert(msgspec.Struct, frozen=True):
+    """An incident opened or closed. `incident` is the same for both, and after a replay."""
+
+    incident: str
+    status: Literal["open", "closed"]
+    key: str | None
+    first_id: int
+    last_id: int
+    first_time: Any
+    last_time: Any
+    novel_records: int
+    peak_score: float
+    explanation: Explanation
+    partition: str | None = None
+
+
+class Source(Protocol):
+    def read(self) -> Batch | None:
+        """Return what has arrived, an empty batch after a short idle wait, or None at the end."""
+
+    def position(self) -> Any:
+        """Plain data that says how far `read` has come."""
+
+    def seek(self, position: Any) -> None:
+        """Resume from a `position`; raise StateError if it belongs to other input."""
+
+    def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    def write(self, results: list[Result], records: list[Record]) -> None:
+        """Take the results of one batch, beside the records that they judge."""
+
+    def position(self) -> Any:
+        """Make everything written durable, and return plain data that says how much that is."""
+
+    def seek(self, position: Any) -> None:
+        """Start from a `position`, or afresh from None. Called once, before any write."""
+
+    def close(self) -> None: ...
+
+
+class Hook(Protocol):
+    def __call__(self, alert: Alert, /) -> object:
+        """Deliver one alert. Any exception but `Refused` means that it is tried again later."""
+
+
+class RetryLater(StreamNoveltyError):
+    """A receiver is unwell. `after` is the wait in seconds that it asked for, if any."""
+
+    def __init__(self, reason: str, after: float | None = None) -> None:
+        super().__init__(reason)
+        self.after = after
+
+
+class Refused(StreamNoveltyError):
+    """A receiver will never take this alert."""

@@ -1,0 +1,1 @@
+"""The window and its neighbour lists, kept current under insert and evict."""

@@ -1,0 +1,1 @@
+"""The published formulas: LOF, the local models and their kernel functions."""
