@@ -1,7 +1,7 @@
 """What the monitor asks of the outside, and what it hands over."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import msgspec
 
@@ -9,6 +9,7 @@ from streamnovelty.decision.results import Explanation
 from streamnovelty.errors import StreamNoveltyError
 
 Record = dict[str, Any]
+Ending = Literal["calm", "stream ended", "model dropped"]
 
 
 class Reject(msgspec.Struct, omit_defaults=True):
@@ -49,7 +50,10 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Alert(msgspec.Struct, frozen=True):
-    """An incident opened or closed. `incident` is the same for both, and after a replay."""
+    """An incident opened or closed. `incident` is the same for both, and after a replay.
+
+    `ending` says why it closed: only "calm" means that the records went back to normal.
+    """
 
     incident: str
     status: Literal["open", "closed"]
@@ -62,8 +66,10 @@ class Alert(msgspec.Struct, frozen=True):
     peak_score: float
     explanation: Explanation
     partition: str | None = None
+    ending: Ending | None = None
 
 
+@runtime_checkable
 class Source(Protocol):
     def read(self) -> Batch | None:
         """Return what has arrived, an empty batch after a short idle wait, or None at the end."""
@@ -77,6 +83,39 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+class Owner(Protocol):
+    """The monitor's side of a rebalance."""
+
+    def acquire(self, partition: str) -> Any:
+        """Take over a partition, and return its saved position or None."""
+
+    def release(self, partition: str, lost: bool) -> None:
+        """Hand a partition over. A lost one may have a new owner already, so it is not saved."""
+
+
+@runtime_checkable
+class PartitionedSource(Protocol):
+    """A source that several workers share. It calls its owner only from `read` and `close`."""
+
+    def subscribe(self, owner: Owner) -> None: ...
+
+    def read(self) -> Batch | None: ...
+
+    def position(self, partition: str) -> Any: ...
+
+    def commit(self, partition: str) -> None:
+        """Hear that everything read from a partition is safe."""
+
+    def surrender(self, partition: str) -> None:
+        """Stop reading a partition that another worker has claimed, and ask who owns it."""
+
+    def lag(self) -> int | None:
+        """Count the records that wait in this worker's partitions."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
 class Sink(Protocol):
     def write(self, results: list[Result], records: list[Record]) -> None:
         """Take the results of one batch, beside the records that they judge."""
@@ -86,6 +125,19 @@ class Sink(Protocol):
 
     def seek(self, position: Any) -> None:
         """Start from a `position`, or afresh from None. Called once, before any write."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class RejectSink(Protocol):
+    """A `Sink` for refused records."""
+
+    def write(self, rejects: list[Reject], /) -> None: ...
+
+    def position(self) -> Any: ...
+
+    def seek(self, position: Any) -> None: ...
 
     def close(self) -> None: ...
 
