@@ -66,6 +66,8 @@ class Alert(msgspec.Struct, frozen=True):
     peak_score: float
     explanation: Explanation
     partition: str | None = None
+    summarised: int = 0
+    keys: tuple[str, ...] = ()
     ending: Ending | None = None
 
 
@@ -145,6 +147,12 @@ class RejectSink(Protocol):
 class Hook(Protocol):
     def __call__(self, alert: Alert, /) -> object:
         """Deliver one alert. Any exception but `Refused` means that it is tried again later."""
+
+
+@runtime_checkable
+class ForgetfulHook(Hook, Protocol):
+    def remind(self, alerts: list[Alert], /) -> object:
+        """Repeat the alerts that are still open, for a receiver that lets them lapse otherwise."""
 
 
 class RetryLater(StreamNoveltyError):

@@ -1,0 +1,101 @@
+"""Hands alerts to hooks beside the stream: each hook has its own queue and its own thread."""
+
+import logging
+from collections.abc import Mapping
+from time import monotonic
+from types import EllipsisType
+
+import msgspec
+
+from streamnovelty.errors import StateError
+from streamnovelty.monitor.courier import Courier, Timing
+from streamnovelty.monitor.outbox import Outbox, Owed, RateLimit, encode_json
+from streamnovelty.monitor.ports import Alert, Hook
+
+log = logging.getLogger(__name__)
+
+
+class Delivery:
+    """At-least-once delivery. An alert stays in `to_state()` until its hook has returned.
+
+    The names of `hooks` appear in logs and checkpoints, and tie saved alerts to their hook.
+    """
+
+    def __init__(
+        self,
+        hooks: Mapping[str, Hook],
+        limit: RateLimit | None = None,
+        timing: Timing | None = None,
+    ) -> None:
+        self._couriers = [
+            Courier(name, hook, Outbox(limit or RateLimit()), timing or Timing())
+            for name, hook in hooks.items()
+        ]
+
+    @property
+    def failures(self) -> int:
+        """Attempts that failed."""
+        return sum(courier.failures for courier in self._couriers)
+
+    @property
+    def pending(self) -> int:
+        """Alerts not yet delivered, counted once per hook."""
+        return sum(len(courier.outbox.waiting) for courier in self._couriers)
+
+    @property
+    def abandoned(self) -> int:
+        """Alerts that were refused or ran out of retries, counted once per hook."""
+        return sum(courier.abandoned for courier in self._couriers)
+
+    def send(self, alert: Alert) -> None:
+        """Queue an alert for every hook. Never waits for one."""
+        for courier in self._couriers:
+            with courier.lock:
+                courier.outbox.add(alert, monotonic())
+                courier.lock.notify()
+
+    def to_state(self, partition: str | EllipsisType | None = ...) -> dict[str, str]:
+        """What each hook is owed, as JSON text: everything, or one partition's share."""
+        state = {}
+        for courier in self._couriers:
+            with courier.lock:
+                owed = courier.outbox.owed(lambda alert: partition in (..., alert.partition))
+                state[courier.name] = encode_json(owed).decode()
+        return state
+
+    def restore(self, state: Mapping[str, str] | None) -> None:
+        """Add what a `to_state()` holds to what is queued."""
+        try:
+            saved = {
+                name: msgspec.json.decode(text, type=Owed) for name, text in (state or {}).items()
+            }
+        except msgspec.DecodeError as error:
+            raise StateError(f"the saved alerts are damaged: {error}") from error
+        new = [courier.name for courier in self._couriers if courier.name not in saved]
+        gone = saved.keys() - {courier.name for courier in self._couriers}
+        if len(new) == len(gone) == 1:
+            # Correcting a receiver's address must not lose what the mistake held back.
+            saved[new[0]] = saved.pop(gone.pop())
+        for name in sorted(gone):
+            if count := len(saved[name].waiting):
+                log.warning("dropping %d alerts for %s, which is no longer a hook", count, name)
+        for courier in self._couriers:
+            with courier.lock:
+                courier.outbox.take_on(saved.get(courier.name, Owed()))
+                courier.remind_soon()
+
+    def release(self, partition: str | None) -> None:
+        """Forget a partition's alerts, now that another worker delivers them."""
+        for courier in self._couriers:
+            with courier.lock:
+                courier.outbox.keep_only(lambda alert: alert.partition != partition)
+
+    def close(self, timeout: float = 10.0) -> None:
+        """Deliver for at most `timeout` more seconds. `to_state()` then holds the rest."""
+        deadline = monotonic() + timeout
+        for courier in self._couriers:
+            courier.finish_by(deadline)
+        for courier in self._couriers:
+            courier.join(deadline)
+            if count := len(courier.outbox.waiting):
+                log.warning("%d alerts have not reached %s", count, courier.name)
