@@ -1,0 +1,101 @@
+"""Where a table starts among its first rows, and what its columns are called."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from streamnovelty.connectors.formats.cells import MISSING_NUMBER, column_name, is_number
+from streamnovelty.connectors.formats.rows import Row
+
+EMPTY, NUMBER, DATE, WORD = "-", "n", "d", "w"
+_DATE = re.compile(r"\d{1,4}[-/.:]\d|\d{1,2}[ -][A-Za-z]{3}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
+
+
+class HeadRow(NamedTuple):
+    """A row that is not blank. `shape` has a letter for each cell, and `end` is its last line."""
+
+    start: int
+    end: int
+    cells: Row
+    shape: str
+
+
+def head_row(start: int, end: int, cells: Row) -> HeadRow:
+    cells = [cell.strip() for cell in cells]
+    return HeadRow(start, end, cells, "".join(map(_letter, cells)))
+
+
+def usual_shape(rows: list[HeadRow]) -> str:
+    """The commonest letter of each column, in the rows that are most like records."""
+    counted = [row for row in rows if NUMBER in row.shape] or rows
+    widths = Counter(len(row.shape) for row in reversed(counted))
+    width = widths.most_common(1)[0][0]
+    shapes = [row.shape for row in reversed(counted) if len(row.shape) == width]
+    letters = ["".join(column).replace(EMPTY, "") for column in zip(*shapes, strict=True)]
+    return "".join(max((NUMBER, DATE, WORD), key=seen.count) if seen else EMPTY for seen in letters)
+
+
+def fits(row: HeadRow, usual: str) -> bool:
+    """Whether the row is a record: most cells that should be numbers or dates are."""
+    pairs = [(has, due) for has, due in zip(row.shape, usual, strict=False) if due in "nd"]
+    right = sum(has == due for has, due in pairs)
+    wrong = sum(has == WORD for has, _ in pairs)
+    return len(row.shape) == len(usual) and right >= max(wrong, 1) and (WORD, DATE) not in pairs
+
+
+def find_header(rows: list[HeadRow], usual: str) -> int | None:
+    """The index of the row that names the columns best, among those above the records."""
+    if len(rows) > 1 and _is_numbered(rows[0], rows[1]):
+        return 0
+    best, best_rank = None, (0, False)
+    below_records = False
+    for index, row in enumerate(rows):
+        after_gap = index > 0 and row.start > rows[index - 1].end
+        sparse = 2 * row.shape.count(EMPTY) >= len(row.shape)
+        if fits(row, usual):
+            below_records |= not sparse
+        elif _could_name(row, usual, rows[index + 1 : index + 2]):
+            # Export details have numbers too, but a gap parts them from the table.
+            if below_records and not (after_gap and NUMBER not in row.shape):
+                break
+            rank = (len(set(row.cells) - {""}), after_gap)
+            if rank > best_rank or (rank == best_rank and rows[index - 1].cells[0].endswith(":")):
+                best, best_rank = index, rank
+    return best
+
+
+def unique_names(header: Row) -> list[str]:
+    """Give a name to each column that has none, and a suffix to one whose name is taken."""
+    names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
+    for index, cell in enumerate(header):
+        stem = " ".join((cell.removeprefix("# ") if index == 0 else cell).split())
+        name = stem = stem or column_name(index)
+        while name in names:
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem] + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _letter(cell: str) -> str:
+    if cell in MISSING_NUMBER:
+        return EMPTY
+    return NUMBER if is_number(cell) else DATE if _DATE.match(cell) else WORD
+
+
+def _could_name(row: HeadRow, usual: str, following: list[HeadRow]) -> bool:
+    words = row.shape.count(WORD)
+    if len(row.shape) != len(usual):
+        # Taken for a title, a header of another width would hide that the rows are split wrongly.
+        adjoins = any(other.start == row.end and fits(other, usual) for other in following)
+        return words > 1 and NUMBER not in row.shape and (adjoins or words >= len(usual) - 1)
+    return words > 0 and (words > 1 or len(usual) <= 2 or EMPTY not in row.shape[1:])
+
+
+def _is_numbered(first: HeadRow, second: HeadRow) -> bool:
+    """pandas calls unnamed columns 0, 1, 2, after an empty name for its index."""
+    names = first.cells[first.cells[0] == "" :]
+    counts_up = len(names) > 1 and names == [str(number) for number in range(len(names))]
+    whole = all(cell.lstrip("-").isdigit() for cell in second.cells)
+    return counts_up and (not whole or first.cells[0] == "")

@@ -1,0 +1,203 @@
+"""Settle from the first lines what the input is: its format, delimiter, header and columns."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+
+from streamnovelty.connectors.formats import header
+from streamnovelty.connectors.formats.cells import doubtful_mark, proven_mark
+from streamnovelty.connectors.formats.columns import DECISIVE, Column, ambiguous
+from streamnovelty.connectors.formats.header import EMPTY, NUMBER, HeadRow
+from streamnovelty.connectors.formats.jsonl import DOCUMENT, JsonLines, parse
+from streamnovelty.connectors.formats.lines import check
+from streamnovelty.connectors.formats.options import MAX_FIELDS, MAX_NAME, FormatOptions, fold
+from streamnovelty.connectors.formats.rows import Row, split_rows
+from streamnovelty.connectors.formats.table import Table
+from streamnovelty.errors import InputError
+
+Layout = Table | JsonLines
+
+# The layout is tried on this many lines that are not blank, and the last try is binding.
+_TRIES = (5, 10, 20)
+_MOST_LINES = 1_000
+_CLEAR_RECORDS = 4
+_DELIMITERS = ("\t", ";", ",", "|")
+_DOCUMENT_START = re.compile(r'[\[{]$|\[\s*[\[{]|\{\s*".*[\[{,]$|\[\s*-?\d.*,$')
+_ONE_DECIMAL_COMMA = re.compile(r"\s*-?\d+(,\d+)?\s*")
+
+
+def settle(lines: list[str], final: bool, options: FormatOptions) -> Layout | None:
+    """The layout, or None if more lines must come. Lines past those it needs change nothing."""
+    skipped = max((options.header_line or 0) - 1, 0)
+    final = final or len(lines) >= skipped + _MOST_LINES
+    lines = [""] * min(skipped, len(lines)) + lines[skipped : skipped + _MOST_LINES]
+    filled = [index for index, line in enumerate(lines) if line.strip()]
+    if not filled:
+        return None
+    first = lines[filled[0]].strip()
+    _refuse_binary(first)
+    if options.delimiter is None and _is_json_record(first):
+        return JsonLines()
+    for count in _TRIES:
+        if len(filled) < count and not final:
+            return None
+        head = lines[: filled[:count][-1] + 1]
+        binding = count == _TRIES[-1] or len(filled) < count
+        if options.delimiter is None and _is_json([lines[i].strip() for i in filled[:count]]):
+            return JsonLines()
+        if layout := _table(head, binding, options):
+            return layout
+    raise AssertionError("the last try is binding")
+
+
+def _refuse_binary(first: str) -> None:
+    if first.startswith(("PK\x03\x04", "PAR1", "BZh9")) or "\0" in first[:200].lstrip("\0") + " ":
+        raise InputError(
+            "the input is not UTF-8 text. If it is UTF-16, pass --encoding utf-16; "
+            "export a workbook or other binary file as CSV or JSON Lines first"
+        )
+
+
+def _is_json_record(line: str) -> bool:
+    if line.startswith(("{", "[")) and not _DOCUMENT_START.match(line):
+        with suppress(InputError):
+            parse(line)
+            return True
+    return False
+
+
+def _is_json(lines: list[str]) -> bool:
+    whole = sum(map(_is_json_record, lines[1:]))
+    if _DOCUMENT_START.match(lines[0]) and (lines[0] == "[" or 2 * whole < len(lines)):
+        raise InputError(f"the input is {DOCUMENT}")
+    return (
+        2 * sum(line.startswith(("{", "[")) and "," in line + "," for line in lines) > len(lines)
+        and (whole > 0 or lines[0].startswith("{"))
+        or 2 * whole >= len(lines)
+    )
+
+
+def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | None:
+    """The table that these lines start, if they are clear about it or the try is `binding`."""
+    delimiter = options.delimiter or _delimiter(head)
+    rows = _rows(head, delimiter)
+    if not rows:
+        return _without_rows(head, delimiter) if binding else None
+    usual = header.usual_shape(rows)
+    if options.header_line is None:
+        at = header.find_header(rows, usual)
+    else:
+        at = 0 if options.header_line else None
+    if at is not None:
+        names, preamble = rows[at].cells, rows[at].end
+    else:
+        typed = (row.start for row in rows if set(row.shape) & {NUMBER, header.DATE})
+        names, preamble = [], 0 if options.header_line == 0 else next(typed, 0)
+    if preamble <= 1 + rows[0].start and at is None and options.header_line is None:
+        _check_first(head)
+    body = [row for row in rows if row.start >= preamble]
+    clear = len(body) >= _CLEAR_RECORDS and all(header.fits(row, usual) for row in body)
+    padded = 2 * (rows[at].shape if at is not None else rows[0].shape).count(EMPTY) >= len(usual)
+    if not binding and (not clear or padded):
+        return None
+    width = len(names) or len(usual)
+    while width > 1 and not any("".join(row.cells[width - 1 : width]) for row in rows[at:]):
+        width -= 1
+    if width > MAX_FIELDS or any(len(name) > MAX_NAME for name in names):
+        raise InputError(f"a table may have {MAX_FIELDS:,} columns, named in {MAX_NAME:,} letters")
+    body = [row for row in body if len(row.cells) >= width and not any(row.cells[width:])]
+    try:
+        columns = _columns(names[:width] or [""] * width, body, delimiter, options)
+    except InputError:
+        if binding:
+            raise
+        return None
+    return Table(delimiter, columns, names[:width], preamble)
+
+
+def _check_first(head: list[str]) -> None:
+    """Refuse a header that cannot be read: without it, no column would have its name."""
+    number, line = next((n, line) for n, line in enumerate(head, 1) if line.strip())
+    if not any(character.isdigit() for character in line[:1]):
+        try:
+            check(line)
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+
+
+def _without_rows(head: list[str], delimiter: str) -> Table:
+    _check_first(head)
+    raise InputError(f"the first lines hold no row that can be split at {delimiter!r}")
+
+
+def _rows(head: list[str], delimiter: str) -> list[HeadRow]:
+    return [
+        header.head_row(start, end, row[: MAX_FIELDS + 1])
+        for start, end, row in split_rows(head, delimiter, final=True)
+        if not isinstance(row, InputError) and any(map(str.strip, row))
+    ]
+
+
+def _delimiter(head: list[str]) -> str:
+    """The delimiter that makes the most lines into records and a header of one width."""
+    lines = [line for line in head if line.strip()]
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0].strip(" ")):
+        return declared[1] if declared[1] != '"' else ","
+    named = not set(lines[0]) & set(_DELIMITERS) and not _ONE_DECIMAL_COMMA.fullmatch(lines[0])
+    if named and "," in "".join(lines) and all(map(_ONE_DECIMAL_COMMA.fullmatch, lines[1:])):
+        return ";"
+    best, best_rank = ",", (len(lines) // 3, 0.0)
+    for delimiter in (*_DELIMITERS, " "):
+        if not any(delimiter in line for line in lines) or not (rows := _rows(head, delimiter)):
+            continue
+        usual = header.usual_shape(rows)
+        at = header.find_header(rows, usual)
+        even = sum(len(row.shape) == len(usual) for row in rows[at:])
+        rank = (even, usual.count(NUMBER) / len(usual) + 1)
+        if delimiter == " " and (best_rank[1] or set(usual) != {NUMBER}):
+            continue
+        if len(usual) > 1 and rank > best_rank:
+            best, best_rank = delimiter, rank
+    return best
+
+
+def _columns(
+    names: Row, body: list[HeadRow], delimiter: str, options: FormatOptions
+) -> list[Column]:
+    text_fields = set(map(fold, options.text_fields))
+    columns = [Column(name, decimal=options.decimal) for name in header.unique_names(names)]
+    numbers: list[tuple[Column, Row]] = []
+    for index, column in enumerate(columns):
+        cells = [row.cells[index] for row in body if row.shape[index] == NUMBER]
+        words = sum(row.shape[index] not in (NUMBER, EMPTY) for row in body)
+        if fold(column.name) in text_fields or words - len(cells) >= DECISIVE:
+            column.kind = "text"
+        elif cells and len(cells) >= words:
+            column.kind = "number"
+            column.decimal = column.decimal or _commonest(list(map(proven_mark, cells)))
+            numbers.append((column, cells))
+    usual = _commonest([column.decimal for column, _ in numbers])
+    for column, cells in numbers:
+        doubtful = [cell for cell in cells if doubtful_mark(cell)]
+        if column.decimal is None and doubtful:
+            column.decimal = usual or _customary_mark(column.name, doubtful, cells, delimiter)
+    for column in columns:
+        column.usual = usual or ("," if delimiter == ";" and not numbers else None)
+    return columns
+
+
+def _commonest(marks: list[str | None]) -> str | None:
+    counts = Counter(filter(None, marks))
+    return max(".,", key=lambda mark: counts[mark]) if counts else None
+
+
+def _customary_mark(name: str, doubtful: Row, cells: Row, delimiter: str) -> str:
+    """The mark of a column like 1.234, 5.678 in a table that proves none."""
+    marks = set(map(doubtful_mark, doubtful))
+    # Beside 987, the cell 1.234 may well be a thousand and more.
+    fixed_decimals = len(doubtful) == len(cells)
+    if marks == {"."} and (fixed_decimals or delimiter != ";"):
+        return "."
+    if marks == {","} and fixed_decimals and delimiter == ";":
+        return ","
+    raise InputError(ambiguous(name, doubtful[0]))

@@ -1,0 +1,102 @@
+"""Results or rejects as JSON lines, in a file that a checkpoint can cut back."""
+
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+import numpy as np
+
+from streamnovelty.connectors.formats.chunks import checksum_of_start
+from streamnovelty.errors import StateError
+from streamnovelty.storage import sync_folder
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
+class FileSink:
+    """A `Sink` to `path`, or to standard output for "-". Nothing is touched before `seek`.
+
+    A reader that closes its pipe raises BrokenPipeError, for the command to end quietly.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._name = "standard output" if path == "-" else path
+        self._file: BinaryIO | None = None
+        self._regular = False
+        self._length = self._checksum = 0
+
+    def seek(self, position: Any) -> None:
+        if self._path == "-":
+            self._file = sys.stdout.buffer
+            return
+        try:
+            saved = msgspec.convert(position, tuple[int, int] | None) or (0, 0)
+        except msgspec.ValidationError as error:
+            raise StateError(
+                f"the checkpoint was not writing to a file like {self._name}"
+            ) from error
+        with self._reporting():
+            path = Path(self._path)
+            if path.is_file() or not path.exists():
+                self._check_start(path, *saved)
+            self._file = path.open("ab")
+            self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
+            if self._regular:
+                self._length, self._checksum = saved
+                self._file.truncate(self._length)
+                sync_folder(path.resolve().parent)
+
+    def write(self, items: Sequence[Any], records: Sequence[Any] = ()) -> None:
+        assert self._file is not None, "seek comes first"
+        data = _ENCODER.encode_lines(items)
+        with self._reporting():
+            self._file.write(data)
+            self._file.flush()
+        if self._regular:
+            self._length += len(data)
+            self._checksum = zlib.crc32(data, self._checksum)
+
+    def position(self) -> Any:
+        if self._file is not None and self._regular:
+            with self._reporting():
+                os.fsync(self._file.fileno())
+        return [self._length, self._checksum]
+
+    def close(self) -> None:
+        if self._file is not None and self._path != "-":
+            # Every write is flushed, so only a failure already reported can come again here.
+            with suppress(OSError):
+                self._file.close()
+
+    def _check_start(self, path: Path, length: int, checksum: int) -> None:
+        if length == 0:
+            return
+        if path.exists():
+            with path.open("rb") as file:
+                if checksum_of_start(file, length) == checksum:
+                    return
+        raise StateError(
+            f"{path} does not begin with the {length:,} bytes that the checkpoint wrote; "
+            "restore that file, or use a new --state folder"
+        )
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise StateError(f"cannot write {self._name}: {error.strerror}") from error

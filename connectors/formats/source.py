@@ -1,0 +1,115 @@
+"""Records from a CSV or JSON Lines file or pipe."""
+
+from typing import Any
+
+import msgspec
+
+from streamnovelty.connectors.formats.chunks import Chunks
+from streamnovelty.connectors.formats.layout import Layout, settle
+from streamnovelty.connectors.formats.lines import split_lines
+from streamnovelty.connectors.formats.options import FormatOptions, fold
+from streamnovelty.errors import StateError
+from streamnovelty.monitor.ports import Batch
+
+BATCH_LINES = 4096
+
+
+class _Position(msgspec.Struct):
+    """`offset` and `checksum` identify a file, and are None for a pipe; `lines` have been used."""
+
+    next_id: int
+    lines: int = 0
+    offset: int | None = None
+    checksum: int = 0
+    flags: list[Any] = []
+    layout: Layout | None = None
+
+
+class FileSource:
+    """A `Source` over `path`, or over standard input for "-". Its first lines settle the layout."""
+
+    def __init__(self, path: str, options: FormatOptions | None = None) -> None:
+        self._options = options = options or FormatOptions()
+        self._flags = [options.encoding, options.delimiter, options.decimal, options.header_line]
+        self._text_fields = frozenset(map(fold, options.text_fields))
+        self._chunks = Chunks(path)
+        self._arrivals = split_lines(self._chunks, options.encoding)
+        self._layout: Layout | None = None
+        self._waiting: list[str] = []
+        self._used = self._skip = self._next_id = 0
+        self._hungry, self._ended = True, False
+
+    @property
+    def description(self) -> str | None:
+        """The layout that was chosen, once there is one."""
+        return self._layout.describe() if self._layout else None
+
+    @property
+    def progress(self) -> float | None:
+        """The fraction of a file that has been read, or None for a pipe."""
+        size = self._chunks.size
+        return None if size is None else min(self._chunks.offset / size, 1.0) if size else 1.0
+
+    def read(self) -> Batch | None:
+        if self._hungry and not self._ended:
+            arrived = next(self._arrivals, None)
+            self._ended = arrived is None
+            if arrived == []:
+                return Batch()
+            self._waiting += arrived or []
+        if self._layout is None:
+            self._layout = settle(self._waiting, self._ended, self._options)
+            if self._layout is None:
+                return None if self._ended else Batch()
+            self._skip = self._layout.preamble
+        self._skip -= self._drop(min(self._skip, len(self._waiting)))
+        if not self._waiting:
+            self._hungry = True
+            return None if self._ended else Batch()
+        self._hungry = len(self._waiting) <= BATCH_LINES
+        final = self._ended and self._hungry
+        decoded = self._layout.decode(self._waiting[:BATCH_LINES], final, self._text_fields)
+        batch = decoded.batch(self._next_id, self._used + 1)
+        self._next_id += len(batch.ids) + len(batch.rejects)
+        self._drop(decoded.lines)
+        return batch
+
+    def position(self) -> Any:
+        position = _Position(self._next_id)
+        if self._chunks.resumable:
+            position.lines, position.layout = self._used + self._skip, self._layout
+            position.offset, position.checksum = self._chunks.identity
+            position.flags = self._flags
+        return msgspec.to_builtins(position, order="deterministic")
+
+    def seek(self, position: Any) -> None:
+        if position is None:
+            return
+        name = self._chunks.name
+        try:
+            saved = msgspec.convert(position, _Position)
+        except msgspec.ValidationError as error:
+            raise StateError(f"the checkpoint was not made from a file like {name}") from error
+        if self._chunks.resumable != (saved.offset is not None):
+            origin = "a pipe" if saved.offset is None else "a file given by name"
+            raise StateError(f"the checkpoint was made from {origin}, so it cannot resume {name}")
+        if saved.offset is not None:
+            if saved.flags != self._flags:
+                raise StateError(
+                    "the checkpoint was made with another --encoding, --delimiter, --decimal or "
+                    "--header-line; restore that, or use a new --state folder"
+                )
+            if not self._chunks.recognise(saved.offset, saved.checksum):
+                raise StateError(
+                    f"{name} is not the file that the checkpoint was made from, or it has been "
+                    "rewritten; restore that file, or use a new --state folder"
+                )
+        self._next_id, self._skip, self._layout = saved.next_id, saved.lines, saved.layout
+
+    def close(self) -> None:
+        self._chunks.close()
+
+    def _drop(self, count: int) -> int:
+        del self._waiting[:count]
+        self._used += count
+        return count

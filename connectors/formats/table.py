@@ -1,0 +1,98 @@
+"""Delimited lines to records, once the layout is known."""
+
+from itertools import repeat
+from typing import Any
+
+import msgspec
+
+from streamnovelty.connectors.formats.cells import quote
+from streamnovelty.connectors.formats.columns import Column
+from streamnovelty.connectors.formats.decoded import Decoded, Fault
+from streamnovelty.connectors.formats.options import fold
+from streamnovelty.connectors.formats.rows import Row, split_evenly, split_rows, transpose
+from streamnovelty.errors import InputError
+
+_DELIMITER_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
+
+
+class Table(msgspec.Struct, tag="table"):
+    """`header` is the header's own cells, by which a repeat of it is known, or empty.
+
+    `preamble` is the number of lines before the first record.
+    """
+
+    delimiter: str
+    columns: list[Column]
+    header: Row
+    preamble: int
+
+    def describe(self) -> str:
+        parts = [f"CSV with {_DELIMITER_NAMES.get(self.delimiter, quote(self.delimiter))}"]
+        parts.append(f"{len(self.columns)} column{'s' * (len(self.columns) > 1)}")
+        parts.append(f"header on line {self.preamble}" if self.header else "no header")
+        if self.preamble and not self.header:
+            parts.append(f"records from line {self.preamble + 1}")
+        marks = {column.decimal for column in self.columns if column.kind == "number"}
+        parts += [f"decimal {name}" for m, name in ((".", "point"), (",", "comma")) if m in marks]
+        return ", ".join(parts)
+
+    def decode(self, lines: list[str], final: bool, text_fields: frozenset[str]) -> Decoded:
+        cells = split_evenly(lines, self.delimiter, len(self.columns))
+        if cells is not None and self._all_records(cells[0]):
+            decoded = Decoded(len(lines))
+            spans = None
+        else:
+            decoded, spans, cells = self._sift(lines, final)
+        if not cells:
+            return decoded
+        faults: dict[int, str] = {}
+        values = [
+            _verbatim(part) if fold(column.name) in text_fields else column.convert(part, faults)
+            for column, part in zip(self.columns, cells, strict=True)
+        ]
+        names = [column.name for column in self.columns]
+        decoded.records = list(map(dict, map(zip, repeat(names), zip(*values, strict=True))))
+        for index, reason in faults.items():
+            place, start, end = spans[index] if spans else (index, index, index + 1)
+            decoded.faults.append(Fault(place, start, reason, "\n".join(lines[start:end])))
+        if faults:
+            decoded.records = [r for index, r in enumerate(decoded.records) if index not in faults]
+            decoded.faults.sort()
+        return decoded
+
+    def _all_records(self, first_cells: Row) -> bool:
+        """Whether the first column alone shows that no row is blank or a header."""
+        firsts = set(map(str.strip, first_cells))
+        name = self.header[0] if self.header else ""
+        return "" not in firsts and name not in firsts and "\ufeff" not in "".join(firsts)
+
+    def _sift(
+        self, lines: list[str], final: bool
+    ) -> tuple[Decoded, list[tuple[int, int, int]], list[Row]]:
+        """Set aside what is no record. Return the rest's places and lines, and their columns."""
+        decoded, width = Decoded(0), len(self.columns)
+        spans: list[tuple[int, int, int]] = []
+        rows: list[Row] = []
+        for start, end, row in split_rows(lines, self.delimiter, final, width):
+            decoded.lines = end
+            place = len(rows) + len(decoded.faults)
+            if isinstance(row, InputError):
+                decoded.faults.append(Fault(place, start, str(row), lines[start]))
+            elif not any(map(str.strip, row)) or self._is_header(row):
+                continue
+            elif len(row) < width or any(map(str.strip, row[width:])):
+                reason = f"the row has {len(row)} cells where the table has {width}"
+                decoded.faults.append(Fault(place, start, reason, lines[start]))
+            else:
+                spans.append((place, start, end))
+                rows.append(row[:width])
+        return decoded, spans, transpose(rows)
+
+    def _is_header(self, row: Row) -> bool:
+        if not self.header or (first := row[0].removeprefix("\ufeff").strip()) != self.header[0]:
+            return False
+        return [first, *map(str.strip, row[1 : len(self.header)])] == self.header
+
+
+def _verbatim(cells: Row) -> list[Any]:
+    return [cell.strip() or None for cell in cells]
