@@ -78,7 +78,7 @@ class Delivery:
             saved[new[0]] = saved.pop(gone.pop())
         for name in sorted(gone):
             if count := len(saved[name].waiting):
-                log.warning("dropping %d alerts for %s, which is no longer a hook", count, name)
+                log.warning("%s is no longer a hook; alerts dropped with it: %d", name, count)
         for courier in self._couriers:
             with courier.lock:
                 courier.outbox.take_on(saved.get(courier.name, Owed()))
@@ -98,4 +98,4 @@ class Delivery:
         for courier in self._couriers:
             courier.join(deadline)
             if count := len(courier.outbox.waiting):
-                log.warning("%d alerts have not reached %s", count, courier.name)
+                log.warning("alerts that have not reached %s: %d", courier.name, count)

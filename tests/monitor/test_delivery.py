@@ -156,7 +156,7 @@ def test_a_replaced_hook_inherits_and_a_removed_one_is_reported(start, caplog):
     start({"fixed": hook}).restore(state)
     wait_for(lambda: hook.got == ALERTS)
     start({}).restore(state)
-    assert "dropping 4 alerts for typo" in caplog.text
+    assert "typo is no longer a hook; alerts dropped with it: 4" in caplog.text
 
 
 def test_damaged_state_is_a_clear_error(start):

@@ -43,8 +43,9 @@ class Prometheus(_WebServer):
 class Alertmanager(_WebServer):
     """Notifies the webhook at `receiver_url` at once, of firing and of resolved alerts."""
 
-    def __init__(self, folder, receiver_url):
+    def __init__(self, folder, receiver_url, **overrides):
         route = {"receiver": "all", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"}
+        route |= overrides
         receiver = {"name": "all", "webhook_configs": [{"url": receiver_url}]}
         settings = {"route": route, "receivers": [receiver]}
         options = ["--storage.path=data", "--cluster.listen-address="]
