@@ -1,5 +1,8 @@
 """The errors that a user can act on. The command prints them without a traceback."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class StreamNoveltyError(Exception):
     """Base class. The message names the cause and, where there is one, the remedy."""
@@ -15,3 +18,12 @@ class InputError(StreamNoveltyError, ValueError):
 
 class StateError(StreamNoveltyError, ValueError):
     """A saved model or checkpoint cannot be used or written. Nothing on disk has been lost."""
+
+
+class RecordError(InputError):
+    """Row `row` of a batch is bad. The rows before it were taken, and gave `assessments`."""
+
+    def __init__(self, reason: str, row: int = 0, assessments: Sequence[Any] = ()) -> None:
+        super().__init__(reason)
+        self.row = row
+        self.assessments = list(assessments)

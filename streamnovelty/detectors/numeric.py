@@ -1,0 +1,130 @@
+"""The calls of the two published methods, which take numbers as they are given."""
+
+import abc
+from typing import Any
+
+import numpy as np
+
+from streamnovelty.detectors.base import Detector, hashable, savable
+from streamnovelty.errors import StateError
+from streamnovelty.features.columns import Columns, directions
+from streamnovelty.features.tables import as_batch, beside
+from streamnovelty.features.times import to_seconds
+from streamnovelty.kernels.compile import Array
+from streamnovelty.neighbors.engine import Engine, Settings
+from streamnovelty.neighbors.update import learn_chunk
+
+_COLUMNS_BEFORE_A_SWEEP = 256
+
+
+class NumericDetector(Detector):
+    _uses_labels = False
+    _score_when_empty = 0.0
+
+    def _start(self, k: int, keeps_lists: bool, manhattan: bool, cosine: bool = False) -> None:
+        settings = Settings(k, keeps_lists, self._limit, self._duration, 0, manhattan, self.index)
+        self._engine, self._columns, self._cosine = Engine(settings), Columns(), cosine
+        self._k, self._empty, self._out = k, True, np.zeros(1)
+
+    def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
+        """Add a sample: a dict or a 1-D array. The oldest leaves a full window."""
+        point = self._columns.packed(x)
+        if point is None:
+            self._learn([x], None if y is None else [y], [t], None)
+            return
+        label = 0
+        if y is not None and self._uses_labels:
+            self._prune_labels()
+            label = self._labels.code(y)
+        clock = self._clock.advance(None if t is None else to_seconds(t)) if self._clock else 0.0
+        point = _direction(point) if self._cosine else point
+        self._engine.learn_one(point, label, clock, learn_chunk, self._k)
+        self._empty = False
+
+    def score_one(self, x: Any, y: Any = None, t: Any = None) -> float:
+        """The sample's novelty against the window as it stands. Higher is more novel."""
+        point = self._columns.packed(x)
+        if point is None or self._empty:
+            return float(self._score([x])[0])
+        return self._score_packed(_direction(point) if self._cosine else point)
+
+    def learn_many(self, X: Any, y: Any = None, t: Any = None) -> None:
+        """Add the rows of a 2-D array, a data frame or a list of dicts, in order."""
+        self._learn(as_batch(X), y, t, None)
+
+    def score_many(self, X: Any, y: Any = None, t: Any = None) -> Array:
+        """Score each row against the window as it stands."""
+        return self._score(as_batch(X))
+
+    def score_learn_many(self, X: Any, y: Any = None, t: Any = None) -> Array:
+        """Score, then learn, row by row: the loop's results at batch speed."""
+        batch = as_batch(X)
+        scores = np.empty(len(getattr(batch, "values", batch)))
+        self._learn(batch, y, t, scores)
+        return scores
+
+    @abc.abstractmethod
+    def _score_packed(self, point: bytes) -> float: ...
+
+    @abc.abstractmethod
+    def _score_points(self, points: Array, scores: Array) -> None: ...
+
+    @abc.abstractmethod
+    def _replay(self, points: Array, labels: Array, clocks: Array, scores: Array) -> None: ...
+
+    def _score(self, batch: Any) -> Array:
+        points, _ = self._columns.encode(batch)
+        scores = np.full(len(points), self._score_when_empty)
+        if len(points) and not self._empty:
+            self._score_points(directions(points) if self._cosine else points, scores)
+        return scores
+
+    def _learn(self, batch: Any, y: Any, t: Any, scores: Array | None) -> None:
+        points, columns = self._columns.encode(batch)
+        count = len(points)
+        labels, times = beside(y, count, "y"), beside(t, count, "t") or [None] * count
+        if count == 0:
+            return
+        codes, clocks = (
+            self._label_codes(labels if self._uses_labels else None, count),
+            np.zeros(count),
+        )
+        if self._clock:
+            seconds = [None if time is None else to_seconds(time) for time in times]
+            clocks[:] = list(map(self._clock.advance, seconds))
+        points = directions(points) if self._cosine else points
+        if scores is None:
+            self._engine.learn_many(points, codes, clocks)
+        else:
+            self._replay(points, codes, clocks, scores)
+        widened = self._columns.names and columns.width > self._columns.width
+        self._columns, self._empty = columns, False
+        if widened and columns.width > _COLUMNS_BEFORE_A_SWEEP:
+            self._forget_vanished_features()
+
+    def _forget_vanished_features(self) -> None:
+        """Keep memory bounded by the window where keys never stop appearing, as words do."""
+        first, names = int(self._cosine), self._columns.names
+        live = self._engine.live_columns()[first:]
+        kept, spare = np.flatnonzero(live), np.flatnonzero(~live)
+        if 2 * len(kept) < len(names):
+            spare = spare[: len(kept) // 2 + 1]
+            self._engine.keep_columns(np.r_[:first, kept + first, spare + first])
+            self._columns = Columns((names[i] for i in kept), len(kept) + len(spare))
+
+    def _own_state(self) -> dict[str, Any]:
+        features = [savable(name) for name in self._columns.names]
+        return {"features": features, "window": self._engine.to_state()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._engine = Engine(self._engine.settings, state["window"])
+        self._empty = not len(self._engine)
+        if not self._empty:
+            width = self._engine.width - self._cosine
+            self._columns = Columns(map(hashable, state["features"]), width)
+            if self._columns.width != width:
+                raise StateError("the saved features do not fit the saved window")
+
+
+def _direction(point: bytes) -> bytes:
+    return directions(np.frombuffer(bytearray(point))[None]).tobytes()

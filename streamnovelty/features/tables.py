@@ -1,0 +1,79 @@
+"""The shapes that a batch can take: a data frame, a 2-D array, or a list of samples."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnovelty.errors import InputError
+from streamnovelty.kernels.compile import Array
+
+
+class Table(NamedTuple):
+    """A batch that is all numbers. Columns with no `names` are matched by position."""
+
+    names: list[Hashable] | None
+    values: Array
+
+
+def as_batch(batch: Any) -> Table | Sequence[Any]:
+    """A table where the batch is all numbers, and otherwise its samples."""
+    if isinstance(batch, list | tuple) and (not batch or isinstance(batch[0], Mapping)):
+        return batch
+    if hasattr(batch, "columns"):
+        return _from_frame(batch)
+    try:
+        values = np.asarray(batch)
+    except ValueError:  # Rows of unequal length: the row-by-row path names the odd one.
+        return list(batch)
+    if values.ndim != 2:
+        raise InputError(
+            "a batch is a 2-D array, a data frame or a list of dicts; "
+            "for one feature use X.reshape(-1, 1), and for one sample the *_one methods"
+        )
+    if values.dtype.kind in "biuf":
+        return Table(None, values.astype(float, copy=False))
+    return list(batch)
+
+
+def _from_frame(native: Any) -> Table | Sequence[Any]:
+    import narwhals as nw
+
+    frame = nw.from_native(native)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values()):
+        values = frame.to_numpy()
+        if values.dtype.kind in "biuf":
+            return Table(list(frame.columns), values.astype(float, copy=False))
+    return frame.rows(named=True)
+
+
+def beside(values: Any, count: int, name: str) -> list[Any] | None:
+    """The `y` or `t` of a batch, checked to have one value for each row."""
+    if values is None:
+        return None
+    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != count:
+        raise InputError(f"{name} must have one value for each of the {count} rows")
+    return values if isinstance(values, list) else list(values)
+
+
+def named(sample: Any, names: Sequence[Hashable] | None) -> Mapping[Any, Any]:
+    """A sample as a mapping. A vector takes the `names` learnt so far, or else its positions."""
+    if isinstance(sample, Mapping):
+        return sample
+    if hasattr(sample, "items"):  # a pandas row
+        return dict(sample.items())
+    values = sample.tolist() if isinstance(sample, np.ndarray) else sample
+    if not isinstance(values, list | tuple) or (values and isinstance(values[0], list)):
+        raise InputError(f"a sample is a dict or a 1-D array, not {sample!r:.60}")
+    return dict(zip(positional(len(values), names), values, strict=True))
+
+
+def positional(width: int, names: Sequence[Hashable] | None) -> Sequence[Hashable]:
+    if not names:
+        return range(width)
+    if width != len(names):
+        odd = f"{names[width]!r} is missing" if width < len(names) else f"{len(names)} is unknown"
+        raise InputError(f"expected {len(names)} features and got {width}: feature {odd}")
+    return names

@@ -1,0 +1,91 @@
+"""How kernels are compiled, cached and called."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import caching
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they run without reference counting, which would otherwise cost two
+# atomic operations per array on every inner call.
+_OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_COMPILED_PACKAGES = ("kernels", "index", "neighbors", "scores", "features", "decision")
+
+
+def record(**fields: Any) -> np.dtype[Any]:
+    """A structured dtype whose fields read as attributes, compiled or not."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return _compiled(function)
+
+
+def inline(function: Function) -> Function:
+    """As `inner`, for a function so small and hot that passing its arrays would dominate."""
+    return _compiled(function, forceinline=True)
+
+
+def summing(function: Function) -> Function:
+    """As `inline`, and sums may be reordered so that they vectorise. NaN and inf stay honest."""
+    return _compiled(function, forceinline=True, fastmath={"reassoc", "contract"})
+
+
+def slicing(function: Function) -> Function:
+    """As `inline`, for a function that returns part of an array."""
+    return _compiled(function, inline="always")
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls, always with the types of its first call.
+
+    Later calls skip numba's type dispatch, which costs as much as a small kernel. So arrays must be
+    C-contiguous, writable and of one dtype: pass only arrays that the library made.
+    """
+    if numba.config.DISABLE_JIT:
+        return function
+    dispatcher = numba.njit(function, **_OPTIONS)
+    with contextlib.suppress(RuntimeError):  # Nowhere to write: compile once per process.
+        dispatcher._cache = _Cache(function)
+
+    def compile_and_call(*arguments: Any) -> Any:
+        nonlocal compiled
+        compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    compiled: Callable[..., Any] = compile_and_call
+    return cast(Function, functools.wraps(function)(lambda *arguments: compiled(*arguments)))
+
+
+@functools.cache
+def _source_digest() -> str:
+    root, digest = Path(__file__).parent.parent, hashlib.sha256()
+    for package in _COMPILED_PACKAGES:
+        for path in sorted((root / package).glob("*.py")):
+            if b"kernels.compile import" in (source := path.read_bytes()):
+                digest.update(source)
+    return digest.hexdigest()
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """numba watches only a function's own file, but kernels inline helpers from other files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = caching.IndexDataCacheFile(
+            self._cache_path, self._impl.filename_base, _source_digest()
+        )

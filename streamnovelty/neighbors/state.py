@@ -1,0 +1,75 @@
+"""A window as plain data. Lists and cached values are left out: they come back on first use."""
+
+from typing import Any
+
+import numpy as np
+
+from streamnovelty.errors import StateError
+from streamnovelty.kernels.compile import Array
+from streamnovelty.kernels.vectors import LARGEST
+from streamnovelty.neighbors import arrays
+from streamnovelty.neighbors.arrays import STALE, Window
+
+
+def window_state(window: Window) -> dict[str, Any]:
+    header, samples = window.header[0], arrays.held_samples(window)
+    vacant, slot = [], int(header.first_free)
+    while slot >= 0:
+        vacant.append(slot)
+        slot = int(window.entries[slot].first)
+    points = window.points[: header.slots_used].copy()
+    points[vacant] = 0
+    return {
+        "learnt": int(header.learnt),
+        "points": points,
+        "vacant": np.array(vacant, np.int32),
+        "slots": samples["slot"].copy(),
+        "labels": samples["label"].copy(),
+        "clocks": samples["clock"].copy(),
+    }
+
+
+def restored_window(empty: Window, state: dict[str, Any]) -> Window:
+    """Kernels do not check their indices, so everything that they index by is checked here."""
+    points, learnt = np.asarray(state["points"], float), int(state["learnt"])
+    slots, vacant = np.asarray(state["slots"], np.int64), np.asarray(state["vacant"], np.int64)
+    header = empty.header[0]
+    if not (
+        points.ndim == 2
+        and points.shape[1] > 0
+        and (np.abs(points) <= LARGEST).all()
+        and slots.ndim == 1
+        and len(slots) <= learnt < arrays.UNLIMITED
+        and len(slots) <= header.limit >= len(points)
+        and np.array_equal(np.sort(np.append(np.unique(slots), vacant)), np.arange(len(points)))
+    ):
+        raise StateError("the saved window is inconsistent")
+    window = arrays.with_width(empty, points.shape[1])
+    if len(slots) == 0:
+        return window
+    window = arrays.with_samples(arrays.with_slots(window, len(points)), len(slots))
+    header.oldest, header.learnt, header.slots_used = learnt - len(slots), learnt, len(points)
+    window.points[:] = points
+    at = arrays.numbers(window) & (len(window.samples) - 1)
+    window.samples["slot"][at] = slots
+    window.samples["label"][at], window.samples["clock"][at] = state["labels"], state["clocks"]
+    window.samples["next_copy"][at] = _chain_copies(window, slots)
+    window.entries["valid_until"] = STALE
+    if len(vacant):
+        header.first_free = vacant[0]
+        window.entries["first"][vacant] = np.append(vacant[1:], -1)
+    return window
+
+
+def _chain_copies(window: Window, slots: Array) -> Array:
+    """Count each entry's copies, note its first and last, and return every sample's next copy."""
+    order = np.argsort(slots, kind="stable")
+    numbers, grouped = arrays.numbers(window)[order], slots[order]
+    is_last = np.append(grouped[1:] != grouped[:-1], True)
+    is_first = np.roll(is_last, 1)
+    window.entries["copies"] = np.bincount(slots, minlength=len(window.entries))
+    window.entries["first"][grouped[is_first]] = numbers[is_first]
+    window.entries["last"][grouped[is_last]] = numbers[is_last]
+    next_copy = np.empty_like(order)
+    next_copy[order] = np.where(is_last, -1, np.roll(numbers, -1))
+    return next_copy
