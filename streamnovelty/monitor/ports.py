@@ -53,6 +53,8 @@ class Alert(msgspec.Struct, frozen=True):
     """An incident opened or closed. `incident` is the same for both, and after a replay.
 
     `ending` says why it closed: only "calm" means that the records went back to normal.
+    A storm's summary is an alert too: it stands for `summarised` incidents, names the first of
+    their `keys`, and takes its other fields from the one with the highest score.
     """
 
     incident: str
@@ -88,7 +90,7 @@ class Source(Protocol):
 class Owner(Protocol):
     """The monitor's side of a rebalance."""
 
-    def acquire(self, partition: str) -> Any:
+    def acquire(self, partition: str | None) -> Any:
         """Take over a partition, and return its saved position or None."""
 
     def release(self, partition: str, lost: bool) -> None:
@@ -103,12 +105,12 @@ class PartitionedSource(Protocol):
 
     def read(self) -> Batch | None: ...
 
-    def position(self, partition: str) -> Any: ...
+    def position(self, partition: Any) -> Any: ...
 
-    def commit(self, partition: str) -> None:
+    def commit(self, partition: Any) -> None:
         """Hear that everything read from a partition is safe."""
 
-    def surrender(self, partition: str) -> None:
+    def surrender(self, partition: Any) -> None:
         """Stop reading a partition that another worker has claimed, and ask who owns it."""
 
     def lag(self) -> int | None:

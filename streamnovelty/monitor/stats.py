@@ -34,6 +34,8 @@ class Stats:
     checkpoint_time: float | None = None
     """Epoch seconds at which the saved state was last known to be current."""
     hook_failures: int = 0
+    alerts_pending: int = 0
+    alerts_abandoned: int = 0
     heartbeat: float = field(default_factory=time.monotonic)
     """`time.monotonic()` at the loop's last turn. An idle loop turns several times a second."""
 

@@ -1,0 +1,124 @@
+"""The fields that the user named, found in records in any letter case."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.monitor.ports import Record
+
+MAX_LENGTH = 1024
+"""The most characters in a key, a label or a time: these are copied to every result."""
+_CACHED_FIELDS = 100_000
+
+
+class Layout(NamedTuple):
+    """How the names are spelt in records with one list of fields. None where a field is absent."""
+
+    key: str | None
+    time: str | None
+    label: str | None
+    named: tuple[str, ...]
+    """Every field that has been named, and so is no feature."""
+    nests: tuple[str, ...]
+    """Fields that a dotted name reaches into."""
+
+
+@dataclass(frozen=True)
+class Names:
+    key: str | None = None
+    time: str | None = None
+    label: str | None = None
+    ignore: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        roles = [name for name in (self.key, self.time, self.label) if name is not None]
+        if len(set(roles)) < len(roles):
+            raise SettingsError("key, time and label must name different fields")
+
+    def given(self) -> list[tuple[str, str]]:
+        """Return each (role, name)."""
+        single = [("key", self.key), ("time", self.time), ("label", self.label)]
+        ignored = [("ignore", name) for name in self.ignore]
+        return [(role, name) for role, name in single if name is not None] + ignored
+
+
+class Columns:
+    """Finds `names` in records. The result depends on the record alone, never on earlier ones."""
+
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._cached_fields = 0
+
+    def locate(self, record: Record) -> tuple[Record, Layout]:
+        """Return the record, with the objects that hold a named field flattened, and its layout."""
+        fields = tuple(record)
+        layout = self._layouts.get(fields) or self._lay_out(fields)
+        for nest in layout.nests:
+            if isinstance(record[nest], dict):
+                return self.locate(_flatten(record, nest))
+        return record, layout
+
+    def key_of(self, record: Record) -> str:
+        value = record.get(self.names.key)  # type: ignore[arg-type]
+        if type(value) is str and 0 < len(value) <= MAX_LENGTH:
+            return value
+        record, layout = self.locate(record)
+        value = scalar(record, layout.key)
+        if value is None:
+            raise InputError(f"it has no value in the key field {self.names.key!r}")
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return str(value)
+
+    def _lay_out(self, fields: tuple[str, ...]) -> Layout:
+        names = self.names
+        found: dict[Any, str | None] = {name: find(name, fields) for _, name in names.given()}
+        paths = [name.casefold() for name, field in found.items() if field is None]
+        layout = Layout(
+            key=found.get(names.key),
+            time=found.get(names.time),
+            label=found.get(names.label),
+            named=tuple({field: None for field in found.values() if field is not None}),
+            nests=tuple(f for f in fields if any(p.startswith(f"{f}.".casefold()) for p in paths)),
+        )
+        self._cached_fields += len(fields) + 1
+        if self._cached_fields > _CACHED_FIELDS:
+            self._layouts.clear()
+            self._cached_fields = 0
+        self._layouts[fields] = layout
+        return layout
+
+
+def find(name: str, fields: Iterable[str]) -> str | None:
+    """Return the field that `name` means. The exact spelling wins over another letter case."""
+    matches = [field for field in fields if str(field).casefold() == name.casefold()]
+    return name if name in matches else next(iter(matches), None)
+
+
+def scalar(record: Record, field: str | None) -> Any:
+    """Return a key, label or time, or None if it is missing. It must be one short value."""
+    value = None if field is None else record.get(field)
+    if isinstance(value, str):
+        if len(value) > MAX_LENGTH:
+            raise InputError(f"{field!r} is longer than the limit of {MAX_LENGTH} characters")
+        return value or None
+    if isinstance(value, float):
+        return value if value == value else None
+    if isinstance(value, int):
+        return value if -(2**63) <= value < 2**63 else str(value)
+    if isinstance(value, dict | list | tuple):
+        raise InputError(f"{field!r} must hold one value, not a list or an object")
+    return value
+
+
+def _flatten(record: Record, nest: str) -> Record:
+    """Replace an object by its fields, under the dotted names that the detector would give them."""
+    flat: Record = {}
+    for field, value in record.items():
+        if field == nest:
+            flat.update({f"{nest}.{inner}": item for inner, item in value.items()})
+        else:
+            flat[field] = value
+    return flat

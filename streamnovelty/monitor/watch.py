@@ -1,0 +1,171 @@
+"""One key's share of a stream: the roles of its fields, its detector and its open incident."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Self
+
+from streamnovelty.decision.results import Assessment
+from streamnovelty.detectors.novelty import NoveltyDetector
+from streamnovelty.errors import InputError, RecordError, StateError
+from streamnovelty.monitor.columns import Columns
+from streamnovelty.monitor.incidents import CALM_RECORDS, Incident
+from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
+from streamnovelty.monitor.refusals import refuse
+from streamnovelty.monitor.roles import Parts, Roles
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all keys have in common. Each starts from a copy of `template`."""
+
+    template: NoveltyDetector
+    columns: Columns
+    time_format: str | None = None
+    origin: str | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """Return what saved models depend on, and so must not change while they are in use."""
+        names, model = self.columns.names, self.template
+        roles = {"key": names.key, "time": names.time, "label": names.label}
+        return {
+            **{role: name and name.casefold() for role, name in roles.items()},
+            "ignore": sorted({name.casefold() for name in names.ignore}),
+            "time-format": self.time_format,
+            "window": str(model.window),
+            "alert-rate": model.alert_rate,
+            "timeseries": model.timeseries,
+            "index": model.index,
+            "freeze": model.frozen,
+            "model": self.origin,
+        }
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of some records. `records` are those that `results` judge."""
+
+    results: list[Result] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    alerts: list[tuple[int, Alert]] = field(default_factory=list)
+    """Each with the id of the record that caused it."""
+    novel: int = 0
+    warming: int = 0
+
+
+class Watch:
+    """Judges one key's records in order. It knows nothing of sources, sinks or other keys."""
+
+    __slots__ = ("detector", "incident", "key", "partition", "roles", "scored")
+
+    def __init__(
+        self,
+        plan: Plan,
+        key: str | None = None,
+        partition: str | None = None,
+        detector: NoveltyDetector | None = None,
+    ) -> None:
+        self.key = key
+        self.partition = partition
+        self.detector = deepcopy(plan.template) if detector is None else detector
+        self.roles = Roles(plan.columns, plan.time_format)
+        self.incident: Incident | None = None
+        self.scored = 0
+
+    def judge(self, ids: list[int], records: list[Record], outcome: Outcome) -> None:
+        """Score and learn `records`, and add what came of them to `outcome`."""
+        ids, records, parts = self._split(ids, records, outcome)
+        while parts:
+            features, labels, _, seconds = map(list, zip(*parts, strict=True))
+            try:
+                assessments = self.detector.assess_learn_many(
+                    features, labels if self.roles.columns.names.label else None, seconds
+                )
+                done = len(parts)
+            except RecordError as error:
+                assessments, done = error.assessments, error.row + 1
+                reject = refuse(ids[error.row], records[error.row], error, self.partition)
+                outcome.rejects.append(reject)
+            self._report(ids, parts, assessments, outcome)
+            outcome.records += records[: len(assessments)]
+            ids, records, parts = ids[done:], records[done:], parts[done:]
+
+    def end(self, ending: Ending) -> Alert | None:
+        """Close the open incident, if there is one."""
+        incident, self.incident = self.incident, None
+        return incident.close(ending) if incident else None
+
+    def to_state(self) -> dict[str, Any]:
+        """Return a plain tree for `storage.dumps`."""
+        return {
+            "key": self.key,
+            "partition": self.partition,
+            "scored": self.scored,
+            "roles": self.roles.to_state(),
+            "incident": self.incident.to_state() if self.incident else None,
+            "detector": self.detector.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, plan: Plan, state: Any) -> Self:
+        try:
+            detector = NoveltyDetector.from_state(state["detector"])
+            watch = cls(plan, state["key"], state["partition"], detector)
+            watch.scored = int(state["scored"])
+            watch.roles.restore(state["roles"])
+            if state["incident"] is not None:
+                watch.incident = Incident.from_state(state["incident"])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise StateError(f"a saved model cannot be used: {error}") from error
+        return watch
+
+    def _split(
+        self, ids: list[int], records: list[Record], outcome: Outcome
+    ) -> tuple[list[int], list[Record], list[Parts]]:
+        needs_time = isinstance(self.detector.window, timedelta)
+        strict = needs_time or self.detector.timeseries
+        split = self.roles.split
+        kept_ids, kept, parts = [], [], []
+        for id, record in zip(ids, records, strict=True):
+            try:
+                part = split(record, strict)
+                if needs_time and part.seconds is None:
+                    raise InputError("it has no time, which a window of a duration needs")
+            except InputError as error:
+                outcome.rejects.append(refuse(id, record, error, self.partition))
+            else:
+                kept_ids.append(id)
+                kept.append(record)
+                parts.append(part)
+        return kept_ids, kept, parts
+
+    def _report(
+        self, ids: list[int], parts: list[Parts], assessments: list[Assessment], outcome: Outcome
+    ) -> None:
+        key, partition, add = self.key, self.partition, outcome.results.append
+        self.scored += len(assessments)
+        for id, part, found in zip(ids, parts, assessments, strict=False):
+            result = Result(
+                id, key, part.time, found.score, found.lof, found.local, found.p_value,
+                found.novel, False, found.label, partition, found.explanation,
+            )  # fmt: skip
+            if not found.ready:
+                result.score = result.lof = result.local = result.p_value = None
+                outcome.warming += 1
+            if found.novel or self.incident:
+                self._follow_incident(result, outcome)
+            add(result)
+
+    def _follow_incident(self, result: Result, outcome: Outcome) -> None:
+        outcome.novel += result.novel
+        if self.incident is None:
+            self.incident, result.alert = Incident.open(result), True
+            outcome.alerts.append((result.id, self.incident.alert))
+        elif result.novel:
+            self.incident.extend(result)
+        else:
+            self.incident.calm += 1
+            if self.incident.calm >= CALM_RECORDS:
+                outcome.alerts.append((result.id, self.incident.close("calm")))
+                self.incident = None

@@ -1,0 +1,209 @@
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+
+from streamnovelty import NoveltyDetector, storage
+from streamnovelty.errors import StateError
+from streamnovelty.monitor import loop
+from streamnovelty.monitor.adapters import CallableSink
+from streamnovelty.monitor.checkpoint import FORMAT, Checkpoint, Fenced, Head
+from streamnovelty.monitor.folder import StateFolder
+from streamnovelty.monitor.watch import Watch
+from tests.fixtures import make_checkpoint
+from tests.streams import Crash, Script, Seen, readings, watch
+
+RECORDS = readings(900, hosts=3, spikes=(440, 445, 700))
+
+
+@pytest.fixture(scope="module")
+def halfway(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("halfway")
+    watch(Script(RECORDS[:450]), key="host", state=folder)
+    return folder
+
+
+@pytest.fixture
+def saved(halfway, tmp_path):
+    return shutil.copytree(halfway, tmp_path / "state") / "stream.checkpoint"
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return watch(Script(RECORDS), key="host", state=tmp_path_factory.mktemp("whole"))
+
+
+def resume(saved, detector=None, count=900, **settings):
+    source = Script(RECORDS[:count])
+    return watch(source, detector, **{"key": "host", "state": saved.parent, **settings})
+
+
+def edit(saved, statement, *values):
+    with closing(sqlite3.connect(saved)) as db, db:
+        return db.execute(statement, values).fetchall()
+
+
+def test_a_resumed_run_goes_on_as_if_never_stopped(saved, whole):
+    rest = resume(saved)
+    assert rest.results == whole.results[450:]
+    assert rest.alerts == whole.alerts[-len(rest.alerts) :]
+    assert any(alert.first_id == 440 and alert.ending == "calm" for alert in rest.alerts)
+
+
+@pytest.mark.parametrize("every", [0, 3600])
+def test_a_crash_replays_the_same_results_even_after_spills(saved, whole, every):
+    seen = Seen()
+    for crash_at in (520, 610, 800, None):
+        with suppress(Crash):
+            source = Script(RECORDS, [40], crash_at)
+            watch(source, None, seen, key="host", state=saved.parent, checkpoint_every=every,
+                  memory=1)  # fmt: skip
+    assert all(result == whole.results[result.id] for result in seen.results)
+    assert {result.id for result in seen.results} == set(range(450, 900))
+    assert all(alert in whole.alerts for alert in seen.alerts)
+
+
+@pytest.mark.parametrize("step", ["write", "position"])
+def test_nothing_is_saved_that_a_sink_did_not_take(saved, step):
+    def fail(*arguments):
+        raise Crash
+
+    before, sink = saved.read_bytes(), CallableSink(id)
+    setattr(sink, step, fail)
+    with pytest.raises(Crash):
+        loop.Monitor(Script(RECORDS), key="host", sinks=[sink], state=saved.parent).run()
+    assert saved.read_bytes() == before
+
+
+def test_only_changed_models_are_written(saved, monkeypatch):
+    written, to_state = [], Watch.to_state
+    monkeypatch.setattr(Watch, "to_state", lambda self: written.append(self.key) or to_state(self))
+    resume(saved, count=451)
+    assert written == [RECORDS[450]["host"]]
+    before = saved.read_bytes()
+    resume(saved, count=451)
+    assert saved.read_bytes() == before
+
+
+def test_undelivered_alerts_survive_a_restart(tmp_path, monkeypatch):
+    def down(alert):
+        raise ConnectionError
+
+    monkeypatch.setattr(loop, "_FAREWELL", 0.05)
+    first = watch(readings(301, spikes=[300]), hooks={"pager": down}, state=tmp_path)
+    monkeypatch.undo()
+    delivered = []
+    for _ in range(2):
+        watch([], hooks={"pager": delivered.append}, state=tmp_path)
+    assert [(a.incident, a.status) for a in delivered] == [
+        (a.incident, a.status) for a in first.alerts
+    ]
+    assert delivered
+
+
+def test_any_value_in_an_open_incident_can_be_saved(tmp_path):
+    records = [{**record, "ts": 10**25} for record in readings(300)]
+    watch([*records, {"load": 10**30, "heat": None, "ts": 10**25}], state=tmp_path)
+    assert watch([], state=tmp_path).stats.incidents_open == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"detector": NoveltyDetector(window=500)}, "window was '1000' and is now '500'"),
+        ({"key": None}, "key was 'host' and is now None"),
+        ({"ignore": ["heat"]}, "ignore was"),
+        ({"origin": "another"}, "model was None"),
+    ],
+)
+def test_changed_settings_are_refused_and_destroy_nothing(saved, change, message):
+    before = saved.read_bytes()
+    with pytest.raises(StateError, match=message):
+        resume(saved, **change)
+    assert saved.read_bytes() == before
+
+
+def test_a_second_process_is_refused_unless_both_share_partitions(tmp_path):
+    alone = StateFolder(tmp_path, {}, shared=False)
+    with closing(alone), pytest.raises(StateError, match="another process"):
+        StateFolder(tmp_path, {}, shared=True)
+    with closing(StateFolder(tmp_path, {}, shared=True)):
+        StateFolder(tmp_path, {}, shared=True).close()
+        with pytest.raises(StateError, match="another process"):
+            watch([], state=tmp_path)
+    assert watch(readings(1), state=tmp_path).stats.records == 1
+
+
+def test_a_stale_owner_can_neither_write_nor_read(tmp_path):
+    with (
+        closing(Checkpoint(tmp_path / "p", {}, shared=True)) as stale,
+        closing(Checkpoint(tmp_path / "p", {}, shared=True)) as owner,
+    ):
+        owner.commit(Head(keys=1), [{"key": "a", "by": "owner"}])
+        with pytest.raises(Fenced):
+            stale.commit(Head(keys=1), [{"key": "a", "by": "stale"}])
+        with pytest.raises(Fenced):
+            stale.get("a")
+        assert owner.get("a")["by"] == "owner"
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("DELETE FROM models WHERE key = CAST('h1' AS BLOB)", "damaged"),
+        ("UPDATE models SET key = CAST('x' AS BLOB) WHERE rowid = 1", "damaged"),
+        ("UPDATE models SET data = NULL", "damaged"),
+        ("DELETE FROM head", "damaged"),
+        (f"PRAGMA user_version = {FORMAT + 1}", "upgrade streamnovelty"),
+    ],
+)
+def test_an_altered_checkpoint_is_refused(saved, statement, message):
+    edit(saved, statement)
+    with pytest.raises(StateError, match=message):
+        resume(saved)
+
+
+def test_fuzzed_bytes_are_refused_or_harmless(saved, whole):
+    sound, random, refused = saved.read_bytes(), np.random.default_rng(0), 0
+    variants = [b"", sound[:50], sound[: len(sound) // 2], random.bytes(9000)]
+    for reach in (100, 4096, 4 * 4096, len(sound)) * 40:
+        variant = bytearray(sound)
+        # SQLite keeps its structure at both ends of a page.
+        place = random.integers(reach)
+        if reach > 100:
+            place = place // 4096 * 4096 + random.choice([*range(24), *range(3850, 4096, 4)])
+        variant[place] ^= 1 << random.integers(8)
+        variants.append(bytes(variant))
+    for variant in variants:
+        saved.write_bytes(variant)
+        try:
+            assert resume(saved, count=460).results == whole.results[450:460]
+        except StateError:
+            refused += 1
+            assert saved.read_bytes() == variant
+    assert refused > 40
+
+
+@pytest.mark.parametrize("junk", [None, "x", -1, [[]], {"a": 1}, float("inf")])
+def test_a_sound_checksum_over_nonsense_gives_no_traceback(saved, junk):
+    sound = saved.read_bytes()
+    for table in ("head", "models"):
+        [(data,)] = edit(saved, f"SELECT data FROM {table} WHERE rowid = 1")
+        tree = storage.loads(data)
+        fields = tree.keys() - {"source", "sinks"}  # Their own owners check those.
+        for variant in [junk, *({**tree, field: junk} for field in sorted(fields))]:
+            edit(saved, f"UPDATE {table} SET data = ? WHERE rowid = 1", storage.dumps(variant))
+            with suppress(StateError):
+                assert resume(saved, count=460).stats.records <= 460
+            saved.write_bytes(sound)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_checkpoint_of_every_format_resumes(number, tmp_path):
+    shutil.copy(make_checkpoint.path_of(number), tmp_path / "stream.checkpoint")
+    rest = make_checkpoint.run(tmp_path, len(make_checkpoint.RECORDS))
+    assert rest.results[0].id == make_checkpoint.SAVED
+    assert all(result.score is not None for result in rest.results)
+    assert any((a.first_id, a.ending) == (make_checkpoint.SPIKE, "calm") for a in rest.alerts)

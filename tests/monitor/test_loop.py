@@ -1,0 +1,130 @@
+import copy
+import doctest
+import logging
+
+import pytest
+
+from streamnovelty import NoveltyDetector
+from streamnovelty.errors import InputError
+from streamnovelty.monitor import Monitor, loop
+from streamnovelty.monitor.incidents import CALM_RECORDS
+from tests.naive import monitor as naive
+from tests.streams import Script, Seen, readings, watch
+
+# So low that no normal record is novel by chance.
+QUIET = NoveltyDetector(alert_rate=1e-6)
+
+
+def test_the_docstring_is_true():
+    assert doctest.testmod(loop) == (0, 4)
+
+
+@pytest.mark.parametrize("sizes", [(1,), (7, 1, 300), (5000,)])
+def test_any_batching_equals_the_naive_monitor(sizes):
+    records = readings(1500, hosts=3, spikes=(500, 505, 510, 900, 1490))
+    rows, alerts = naive.monitor(records, NoveltyDetector, "host", CALM_RECORDS)
+    seen = watch(Script(records, sizes), key="host")
+    assert [(r.id, r.key, r.score, r.novel, r.alert) for r in seen.results] == rows
+    told = [a for a in seen.alerts if a.ending != "stream ended"]
+    assert [(a.status, a.key, a.first_id, a.last_id) for a in told] == alerts
+    assert len(alerts) >= 5
+
+
+def test_a_burst_is_one_incident_that_opens_and_closes():
+    hooked = []
+    seen = watch(readings(600, spikes=(300, 301, 320)), QUIET, hooks=[hooked.append])
+    assert [result.id for result in seen.results if result.alert] == [300]
+    opened, closed = seen.alerts
+    assert hooked == seen.alerts
+    assert (opened.status, opened.explanation.features[0].name) == ("open", "load")
+    assert (closed.incident, closed.ending) == (opened.incident, "calm")
+    assert (closed.first_id, closed.last_id, closed.novel_records) == (300, 320, 3)
+    assert (seen.stats.novel, seen.stats.incidents_opened, seen.stats.incidents_open) == (3, 1, 0)
+
+
+@pytest.mark.parametrize(("calm", "ending"), [(-1, "stream ended"), (0, "calm")])
+def test_an_incident_closes_on_its_last_calm_record_or_with_the_stream(calm, ending):
+    seen = watch(readings(301 + CALM_RECORDS + calm, spikes=(300,)), QUIET)
+    assert [alert.ending for alert in seen.alerts] == [None, ending]
+
+
+def test_numbers_are_none_during_warm_up():
+    seen = watch(readings(300))
+    first, last = seen.results[0], seen.results[-1]
+    assert (first.score, first.lof, first.local, first.p_value) == (None,) * 4
+    assert None not in (last.score, last.lof, last.local, last.p_value)
+    assert seen.stats.warming == sum(result.score is None for result in seen.results)
+
+
+def test_a_generator_gets_each_result_before_its_next_item():
+    seen = Seen()
+
+    def patient():
+        for number, record in enumerate(readings(20)):
+            assert len(seen.results) == number
+            yield record
+
+    assert len(watch(patient(), seen=seen).results) == 20
+
+
+def test_neither_the_detector_nor_the_records_change():
+    records, detector = readings(200, hosts=2), NoveltyDetector()
+    before = copy.deepcopy(records)
+    assert watch(records, detector, key="host") == watch(records, detector, key="host")
+    assert records == before
+
+
+def test_every_key_starts_from_a_trained_detector():
+    trained = NoveltyDetector()
+    trained.assess_learn_many(readings(300))
+    records = [{"load": 0.0, "heat": 500.0, "host": host} for host in "ab"]
+    one, other = watch(records, trained, key="host").results
+    assert one.alert
+    assert other.alert
+    assert one.score == other.score
+
+
+def test_stop_ends_an_endless_source():
+    monitor = Monitor(iter(lambda: {"load": 1.0}, None), sinks=[lambda result: monitor.stop()])
+    assert monitor.run().records == 1
+    with pytest.raises(RuntimeError, match="runs once"):
+        monitor.run()
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"load": float("inf"), "heat": 0.0, "host": "h0"},
+        {"load": "broken", "heat": 0.0, "host": "h0"},
+        {"load": 0.0, "heat": 0.0},
+        {"load": 0.0, "heat": 0.0, "host": ""},
+        {"load": 0.0, "heat": 0.0, "host": ["h0"]},
+        {"load": 0.0, "heat": 0.0, "host": "h" * 1025},
+        "no dict",
+    ],
+)
+def test_a_bad_record_is_refused_and_touches_no_model(bad, caplog):
+    records = readings(400, hosts=2)
+    seen = watch([*records[:300], bad, *records[300:]], key="host")
+    [reject] = seen.rejects
+    assert (reject.id, seen.stats.rejects) == (300, 1)
+    assert f"refused record 300: {reject.reason}" in caplog.text
+    assert [r.score for r in seen.results] == [r.score for r in watch(records, key="host").results]
+
+
+@pytest.mark.parametrize("sizes", [(13,), (5000,)])
+def test_a_stream_of_little_but_bad_records_is_stopped(sizes, caplog):
+    records = readings(20) + [{"load": float("inf")}] * 1000 + readings(3000)
+    with pytest.raises(InputError, match="1,000 of 1,020 records were refused; the usual reason"):
+        watch(Script(records, sizes))
+    assert sum(entry.levelno == logging.WARNING for entry in caplog.records) < 30
+
+
+def test_a_short_bad_input_fails_at_its_end():
+    with pytest.raises(InputError, match="3 of 3"):
+        watch([{"load": float("inf")}] * 3)
+
+
+def test_a_bad_stretch_stops_no_healthy_stream_even_after_a_restart(tmp_path):
+    watch(readings(300), state=tmp_path)
+    assert watch([{"load": float("inf")}] * 1200, state=tmp_path).stats.rejects == 1200
