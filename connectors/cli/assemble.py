@@ -1,0 +1,134 @@
+"""From settings to a monitor that is ready to run."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from streamnovelty import NoveltyDetector, load
+from streamnovelty.connectors.cli.clashes import check_clashes
+from streamnovelty.connectors.cli.settings import Settings
+from streamnovelty.connectors.formats.options import FormatOptions
+from streamnovelty.connectors.formats.sink import FileSink
+from streamnovelty.connectors.formats.source import FileSource
+from streamnovelty.connectors.kafka.address import is_kafka
+from streamnovelty.errors import SettingsError
+from streamnovelty.monitor.folder import has_checkpoint
+from streamnovelty.monitor.loop import CHECKPOINT_EVERY, MEMORY, Monitor
+from streamnovelty.monitor.ports import Alert, Hook, PartitionedSource, Sink, Source
+
+if TYPE_CHECKING:
+    from streamnovelty.connectors.web.server import Route
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def assemble(
+    settings: Settings,
+    *,
+    source: Source | None = None,
+    sinks: Iterable[Sink] = (),
+    observers: Iterable[Callable[[Alert], object]] = (),
+    routes: "Mapping[str, Route] | None" = None,
+) -> Iterator[Monitor]:
+    """Yield the monitor, while `--listen` serves it. No output is touched until it runs.
+
+    `source` stands in for that of the settings, `sinks` and `observers` come after its output,
+    and `routes` are further pages to serve.
+    """
+    reads = {"the input": settings.source, "--model": settings.model, "--config": settings.config}
+    output = "standard output" if settings.output == "-" else "--output"
+    check_clashes(reads, {output: settings.output, "--rejects": settings.rejects}, settings.state)
+    detector, origin = _make_detector(settings)
+    every = settings.checkpoint_every
+    with ExitStack() as stack:
+        monitor = Monitor(
+            hooks=_open_hooks(settings.alert),
+            source=source or stack.enter_context(closing(open_source(settings))),
+            detector=detector,
+            key=settings.key,
+            time=settings.time,
+            label=settings.label,
+            ignore=settings.ignore,
+            time_format=settings.time_format,
+            sinks=[_open_sink(settings.output, settings), *sinks] if settings.output else sinks,
+            rejects=_open_sink(settings.rejects, settings) if settings.rejects else None,
+            observers=observers,
+            state=settings.state,
+            origin=origin,
+            memory=MEMORY if settings.memory is None else settings.memory,
+            checkpoint_every=CHECKPOINT_EVERY if every is None else every.total_seconds(),
+        )
+        if settings.listen is not None:
+            from streamnovelty.connectors.web.server import WebServer
+
+            server = stack.enter_context(WebServer(settings.listen, monitor.stats, routes))
+            log.info("serving %s", server.url)
+        yield monitor
+
+
+def open_source(settings: Settings) -> Source | PartitionedSource:
+    # An ignored field is read as text too, so that nothing in it can spoil a record.
+    names = (settings.key, settings.label, *settings.ignore)
+    text_fields = tuple(name for name in names if name)
+    if is_kafka(settings.source):
+        from streamnovelty.connectors.kafka.source import KafkaSource
+
+        return KafkaSource(settings.source, settings.kafka, text_fields)
+    options = FormatOptions(
+        encoding=settings.encoding,
+        delimiter=settings.delimiter,
+        decimal=settings.decimal,
+        header_line=settings.header_line,
+        text_fields=text_fields,
+    )
+    return FileSource(settings.source, options)
+
+
+def _open_sink(place: str, settings: Settings) -> Any:
+    if is_kafka(place):
+        from streamnovelty.connectors.kafka.sink import KafkaSink
+
+        return KafkaSink(place, settings.kafka)
+    # Only a file is read again after a crash. Cutting back any other source's results loses them.
+    piped = settings.source == "-" or not Path(settings.source).is_file()
+    resumed = settings.state is not None and has_checkpoint(settings.state)
+    return FileSink(place, append=is_kafka(settings.source) or (piped and resumed))
+
+
+def _open_hooks(urls: tuple[str, ...]) -> Mapping[str, Hook]:
+    if not urls:
+        return {}
+    from streamnovelty.connectors.hooks.urls import open_hooks
+
+    return open_hooks(urls)
+
+
+def _make_detector(settings: Settings) -> tuple[NoveltyDetector, str | None]:
+    """Return the detector that keys start from and, if it is a saved one, its fingerprint."""
+    given: dict[str, Any] = {
+        name: None if value == "all" else value
+        for name in ("window", "alert_rate", "timeseries", "index")
+        if (value := getattr(settings, name)) is not None
+    }
+    if settings.model is None:
+        if settings.freeze:
+            raise SettingsError("--freeze needs --model: a model that learns nothing knows nothing")
+        return NoveltyDetector(**given), None
+    detector = load(settings.model)
+    if not isinstance(detector, NoveltyDetector):
+        kind = type(detector).__name__
+        raise SettingsError(f"{settings.model} holds a {kind}; --model needs a NoveltyDetector")
+    for name, value in given.items():
+        if value != (saved := getattr(detector, name)):
+            flag = f"--{name.replace('_', '-')}"
+            raise SettingsError(
+                f"{settings.model} was made with {flag} {saved}; give {flag} to fit instead"
+            )
+    if settings.freeze:
+        detector.freeze()
+    with open(settings.model, "rb") as file:
+        return detector, hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,70 @@
+"""`streamnovelty fit`."""
+
+from collections import deque
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from streamnovelty.connectors.cli import options
+from streamnovelty.connectors.cli.clashes import check_clashes
+from streamnovelty.connectors.cli.console import log
+from streamnovelty.connectors.cli.settings import Settings
+from streamnovelty.connectors.kafka.address import is_kafka
+from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.monitor.ports import Batch
+
+_SMALLEST_WINDOW = 1000
+
+
+@click.command()
+@click.argument("source", metavar="FILE")
+@click.option("--model", metavar="FILE", required=True, help="Where to save the model.")
+@options.fields
+@options.detector
+@options.rejects
+@options.file_format
+def fit(model: str, key: str | None, **flags: Any) -> None:
+    """Learn a reference set, for run --model.
+
+    Unless --window is given, the model keeps all of FILE. It is one model whatever the keys: --key
+    only leaves that field out. Give run the same --ignore and --label.
+
+    \b
+    Example:
+      streamnovelty fit last-week.csv --model normal.model
+      streamnovelty run today.csv --model normal.model --freeze
+    """
+    from streamnovelty.connectors.cli.assemble import assemble, open_source
+
+    settings = Settings(**flags)
+    if is_kafka(settings.source):
+        raise SettingsError("fit needs input that ends: a file, or - for stdin")
+    check_clashes({"the input": settings.source}, {"--model": model, "--rejects": settings.rejects})
+    if key is not None:
+        settings = replace(settings, ignore=(*settings.ignore, key))
+    source: Any
+    with closing(open_source(settings)) as source:
+        if settings.window is None:
+            source = _ReadAhead(source)
+            settings = replace(settings, window=max(_SMALLEST_WINDOW, source.records))
+        with assemble(settings, source=source) as monitor:
+            stats = monitor.run()
+    if stats.records == stats.warming:
+        raise InputError(f"{stats.records} records are too few to warm a model up; none was saved")
+    monitor.model().save(model)
+    log.info("saved %s, from %s records", model, f"{stats.records:,}")
+
+
+class _ReadAhead:
+    """A source that has been read to its end, so that its records can be counted."""
+
+    def __init__(self, source: Any) -> None:
+        self._batches: deque[Batch] = deque(iter(source.read, None))
+        self.records = sum(len(batch.ids) for batch in self._batches)
+        self.columns, self.description = source.columns, source.description
+        self.position, self.seek, self.close = source.position, source.seek, source.close
+
+    def read(self) -> Batch | None:
+        return self._batches.popleft() if self._batches else None

@@ -1,0 +1,53 @@
+"""Reads the values of flags that are more than a number or a word."""
+
+import re
+from datetime import timedelta
+from typing import Literal
+
+import click
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_BYTES = {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in {"": 1000, "b": 1000, "i": 1024, "ib": 1024}.items()
+}
+
+
+def duration(value: object) -> timedelta:
+    """A bare number is seconds."""
+    seconds = _quantity(value, _SECONDS | {"": 1}, "a duration such as 30s, 15m, 2h or 7d")
+    return timedelta(seconds=seconds)
+
+
+def window(value: object) -> int | timedelta | Literal["all"]:
+    text = str(value).strip().lower()
+    if text == "all":
+        return "all"
+    if text.isdecimal():
+        return int(text)
+    expected = "a count of records, a duration such as 15m, 2h or 7d, or 'all'"
+    return timedelta(seconds=_quantity(text, _SECONDS, expected))
+
+
+def size(value: object) -> int:
+    return int(_quantity(value, _BYTES, "a size such as 500MB or 4GiB"))
+
+
+def names(ctx: click.Context, param: click.Parameter, lists: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for text in lists for name in text.split(",") if name.strip())
+
+
+def pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """Flags add to the configuration file's table, so that secrets can stay in the file."""
+    texts = [*(ctx.default_map or {}).get(param.name or "", ()), *given]
+    if not all("=" in text for text in texts):
+        raise click.BadParameter("each must be NAME=VALUE")  # What was given may be a secret.
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+
+
+def _quantity(value: object, units: dict[str, float] | dict[str, int], expected: str) -> float:
+    parts = re.fullmatch(r"(\d{1,8}(?:\.\d*)?|\.\d+) ?([a-z]*)", str(value).strip().lower())
+    if not parts or parts[2] not in units:
+        raise ValueError(f"{value!r} is not {expected}")
+    return float(parts[1]) * units[parts[2]]

@@ -1,0 +1,156 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.receiver import Receiver
+from tests.streams import json_lines, parse_lines, readings
+
+FIELDS = ["id", "key", "time", "score", "lof", "local", "p_value", "novel", "alert"]
+
+
+def table(records):
+    rows = [
+        f"2024-03-01 00:{n // 60:02}:{n % 60:02};{r['host']};{r['load']};{r['heat']};{n % 2}"
+        for n, r in enumerate(records)
+    ]
+    return "\n".join(["DateTime;Host;load;heat;Truth", *rows, ""])
+
+
+def test_a_table_on_stdin_gives_a_line_per_record(command):
+    text = table(readings(600, hosts=2, spikes=[500]))
+    result = command("run --key HOST --ignore truth", text)
+    rows = parse_lines(result.stdout)
+    assert [row["id"] for row in rows] == list(range(600))
+    assert list(rows[0]) == FIELDS
+    assert (rows[0]["time"], rows[0]["score"]) == ("2024-03-01 00:00:00", None)
+    assert rows[500]["novel"]
+    assert rows[500]["explanation"]["features"][0]["name"] == "load"
+    assert result.stderr.count("time: DateTime; ignored: truth; features: load, heat") == 1
+    from_json = parse_lines(command("run in.jsonl --key host").stdout)
+    assert [row["score"] for row in rows] == [row["score"] for row in from_json]
+
+
+def test_empty_input_is_no_error(command):
+    assert command("run --key host", "").stdout == ""
+
+
+def test_bad_records_go_to_rejects_with_position_and_reason(command):
+    lines = Path("in.jsonl").read_text().splitlines(keepends=True)
+    lines[300:300] = ["{broken\n", '{"load": 1, "heat": 1}\n']
+    result = command("run --key host --rejects bad.jsonl", "".join(lines))
+    unreadable, keyless = parse_lines(Path("bad.jsonl").read_text())
+    assert (unreadable["id"], unreadable["line"], unreadable["text"]) == (300, 301, "{broken")
+    assert (keyless["id"], json.loads(keyless["text"])) == (301, {"load": 1, "heat": 1})
+    assert "key field" in keyless["reason"]
+    assert "refused record 300 (line 301)" in result.stderr
+    clean = parse_lines(command("run in.jsonl --key host").stdout)
+    assert [r["score"] for r in parse_lines(result.stdout)] == [r["score"] for r in clean]
+
+
+def test_input_that_is_nearly_all_refused_fails(command):
+    result = command("run", '{"load": 1}\n' + "{broken\n" * 50, status=1)
+    assert "50 of 51 records were refused" in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["key", "time", "label", "ignore"])
+def test_a_misspelt_column_stops_a_table_before_any_output(command, flag):
+    result = command(f"run --{flag} hots", table(readings(5, hosts=1)), status=2)
+    assert f"{flag} 'hots' matches no column; the input has DateTime, Host" in result.stderr
+    assert result.stdout == ""
+
+
+def test_escape_codes_in_data_do_not_reach_the_terminal(command):
+    stderr = command("run", json_lines([{"\x1b[2J\nforged": 1.0}])).stderr
+    assert r"features: \x1b[2J\nforged" in stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--output in.jsonl",
+        "--rejects ./in.jsonl",
+        "--output soft",
+        "--output hard",
+        "--output new --rejects ./new",
+        "--rejects -",
+        "--model kept --output kept",
+        "--config kept --rejects kept",
+        "--state . --output stream.checkpoint",
+    ],
+)
+def test_no_output_overwrites_an_input_or_another_output(command, flags):
+    os.symlink("in.jsonl", "soft")
+    os.link("in.jsonl", "hard")
+    Path("kept").write_text("# kept")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "error" in command(f"run in.jsonl {flags}", status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("missing.csv", 1, "cannot read missing.csv"),
+        ("in.jsonl --window soon", 2, "a count of records, a duration"),
+        ("in.jsonl --memory 5", 2, "a size such as"),
+        ("in.jsonl --alert-rate 2", 2, "rate"),
+        ("in.jsonl --freeze", 2, "--freeze needs --model"),
+        ("in.jsonl --key host --label host", 2, "different fields"),
+        ("in.jsonl --state in.jsonl", 1, "state folder"),
+        ("- --model in.jsonl", 1, "not a streamnovelty file"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_the_output_alone(command, flags, status, message):
+    Path("out").write_text("precious")
+    assert message in command(f"run {flags} --output out", "", status).stderr
+    assert Path("out").read_text() == "precious"
+
+
+def test_an_output_starts_afresh_unless_a_checkpoint_resumes_it(command):
+    whole, text = command("run in.jsonl --key host").stdout, Path("in.jsonl").read_text()
+    Path("out").write_text("old\n")
+    for length in (text.index("\n", len(text) // 2) + 1, len(text), len(text)):
+        Path("in.jsonl").write_text(text[:length])
+        command("run in.jsonl --key host --state s --output out")
+    assert Path("out").read_text() == whole
+
+
+def test_a_pipe_carries_on_its_ids_and_models(command):
+    lines = Path("in.jsonl").read_text().splitlines(keepends=True)
+    Path("out").write_text("old\n")
+    for part in (lines[:300], lines[300:]):
+        command("run --key host --state s --output out", "".join(part))
+    assert Path("out").read_text() == command("run in.jsonl --key host").stdout
+
+
+def test_another_input_file_is_refused_and_destroys_nothing(command):
+    command("run in.jsonl --state s --output out")
+    before = Path("out").read_bytes(), Path("s/stream.checkpoint").read_bytes()
+    Path("in.jsonl").write_text(json_lines(readings(700, hosts=2, seed=1)))
+    assert "not the file" in command("run in.jsonl --state s --output out", status=1).stderr
+    assert (Path("out").read_bytes(), Path("s/stream.checkpoint").read_bytes()) == before
+
+
+def test_an_incident_reaches_a_webhook(command):
+    with Receiver() as receiver:
+        command(f"run in.jsonl --key host --alert-rate 1e-6 --alert {receiver.url}")
+        assert len(receiver.accepted()) == 2
+
+
+def test_a_window_may_be_a_duration(command):
+    rows = parse_lines(command("run --window 5m", table(readings(600, hosts=1))).stdout)
+    assert rows[-1]["score"] is not None
+
+
+@pytest.mark.parametrize("name", ["", "run", "fit"])
+def test_help_has_examples(command, name):
+    assert "Example" in command(f"{name} --help").stdout
+
+
+def test_the_demo_finds_anomalies(command):
+    report = command("demo").stdout
+    assert "records: 49,097" in report
+    assert "an anomaly\n" in report
+    assert "expected" in report
