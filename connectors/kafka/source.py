@@ -1,0 +1,214 @@
+"""JSON records from a topic, as one worker of a consumer group."""
+
+import logging
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from streamnovelty.connectors.formats.jsonl import decode_record
+from streamnovelty.connectors.kafka.clients import Clients, kafka
+from streamnovelty.errors import InputError, StateError
+from streamnovelty.monitor.ports import Batch, Owner, Reject
+from streamnovelty.monitor.refusals import MAX_TEXT
+
+log = logging.getLogger(__name__)
+
+BATCH_MESSAGES = 2000
+_IDLE_WAIT = 0.1
+_HOPELESS = {
+    kafka.KafkaError._AUTO_OFFSET_RESET,
+    kafka.KafkaError._BAD_COMPRESSION,
+    kafka.KafkaError._NOT_IMPLEMENTED,
+    kafka.KafkaError.GROUP_AUTHORIZATION_FAILED,
+    kafka.KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    kafka.KafkaError.INVALID_SESSION_TIMEOUT,
+    kafka.KafkaError.TOPIC_AUTHORIZATION_FAILED,
+}
+
+
+@dataclass(slots=True)
+class _Claim:
+    number: int
+    offset: int | None
+    """Of the first message not yet handed to the monitor, where that is known."""
+    committed: int | None = None
+
+
+class KafkaSource:
+    """A `PartitionedSource`. A record's id is its offset, and a partition is `TOPIC-NUMBER`."""
+
+    def __init__(
+        self,
+        url: str,
+        settings: Mapping[str, Any] | None = None,
+        text_fields: Collection[str] = (),
+    ) -> None:
+        self._clients = Clients(url, "consumer", settings or {})
+        self._topic = self._clients.address.topic
+        self._decode = partial(decode_record, text_fields=text_fields)
+        self._group = self._clients.settings.get("group.id", f"streamnovelty-{self._topic}")
+        self._defaults = {"group.id": self._group, "auto.offset.reset": "earliest"}
+        # After a full fetch queue the client otherwise rests for a second, and we run dry.
+        self._defaults["fetch.queue.backoff.ms"] = 50
+        if self._clients.settings.get("group.protocol") != "consumer":
+            self._defaults["partition.assignment.strategy"] = "cooperative-sticky"
+        self._topic_id = self._clients.identify_topic()
+        self._consumer = self._connect()
+        self._claims: dict[str, _Claim] = {}
+        self._fetched: dict[int, list[Any]] = {}
+        self._must_rejoin = False
+        self.description = f"the topic {self._topic}, in the group {self._group}"
+
+    def subscribe(self, owner: Owner) -> None:
+        self._owner = owner
+        self._consumer.subscribe(
+            [self._topic],
+            on_assign=self._assigned,
+            on_revoke=partial(self._revoked, lost=False),
+            on_lost=partial(self._revoked, lost=True),
+        )
+
+    def read(self) -> Batch:
+        try:
+            if self._must_rejoin:
+                self._rejoin()
+            if not self._fetched:
+                self._fetch()
+        except kafka.KafkaException as error:
+            raise InputError(f"cannot read from Kafka: {self._clients.explain(error)}") from None
+        if not self._fetched or self._must_rejoin:
+            return Batch()
+        number = next(iter(self._fetched))
+        return self._batch(self._name(number), self._fetched.pop(number))
+
+    def position(self, partition: str) -> dict[str, Any]:
+        offset = self._claims[partition].offset
+        return {"topic": self._topic_id, "group": self._group, "offset": offset}
+
+    def commit(self, partition: str) -> None:
+        claim = self._claims[partition]
+        if claim.offset is not None and claim.offset != claim.committed:
+            # A commit that fails costs repeated outputs at worst; a checkpoint does not use it.
+            with suppress(kafka.KafkaException):
+                place = kafka.TopicPartition(self._topic, claim.number, claim.offset)
+                self._consumer.commit(offsets=[place], asynchronous=True)
+                claim.committed = claim.offset
+
+    def surrender(self, partition: str) -> None:
+        # The rival may be the stale one, so only the group can say who goes on.
+        self._must_rejoin = True
+
+    def lag(self) -> int | None:
+        places = [kafka.TopicPartition(self._topic, c.number) for c in self._claims.values()]
+        waiting = sum(map(len, self._fetched.values()))
+        for claim, place in zip(
+            self._claims.values(), self._consumer.position(places), strict=True
+        ):
+            _, end = self._consumer.get_watermark_offsets(place, cached=True)
+            offset = place.offset if place.offset >= 0 else claim.offset
+            waiting += 0 if offset is None else max(0, end - offset)
+        return waiting
+
+    def close(self) -> None:
+        with suppress(kafka.KafkaException):
+            self._consumer.close()
+
+    def _connect(self) -> Any:
+        fixed = {"enable.auto.commit": False, "enable.auto.offset.store": False}
+        return self._clients.make(kafka.Consumer, self._defaults, fixed)
+
+    def _rejoin(self) -> None:
+        self.close()
+        self._must_rejoin = False
+        self._consumer = self._connect()
+        self.subscribe(self._owner)
+
+    def _fetch(self) -> None:
+        """Take what has arrived. Singly, so that a rebalance falls between two known messages."""
+        poll, fetched = self._consumer.poll, self._fetched
+        wait = _IDLE_WAIT
+        for _ in range(BATCH_MESSAGES):
+            message, wait = poll(wait), 0
+            if message is None:
+                break
+            if (error := message.error()) is None:
+                fetched.setdefault(message.partition(), []).append(message)
+            elif error.fatal() or error.code() in _HOPELESS:
+                raise kafka.KafkaException(error)
+            elif error.code() != kafka.KafkaError._PARTITION_EOF:
+                log.warning("Kafka: %s", self._clients.explain(error))
+
+    def _batch(self, partition: str, messages: list[Any]) -> Batch:
+        batch, claim, decode = Batch(partition=partition), self._claims[partition], self._decode
+        # The client goes back by itself if the log was cut short; no record may be learnt twice.
+        expected = claim.offset or 0
+        for message in messages:
+            offset, value = message.offset(), message.value()
+            if offset < expected:
+                continue
+            expected = offset + 1
+            try:
+                if value is None:
+                    raise InputError("the message has no value")
+                batch.records.append(decode(value))
+                batch.ids.append(offset)
+            except InputError as error:
+                text = (value or b"")[:MAX_TEXT].decode(errors="replace")
+                batch.rejects.append(Reject(offset, str(error), text, partition=partition))
+        claim.offset = expected
+        return batch
+
+    def _assigned(self, consumer: Any, places: list[Any]) -> None:
+        for place in places:
+            partition = self._name(place.partition)
+            offset = self._resume_at(place, self._owner.acquire(partition))
+            self._claims[partition] = _Claim(place.partition, offset)
+            if offset is not None:
+                place.offset = offset
+        strategy = (self._defaults | self._clients.settings).get("partition.assignment.strategy")
+        cooperative = strategy in (None, "cooperative-sticky")
+        (consumer.incremental_assign if cooperative else consumer.assign)(places)
+        if places:
+            log.info("now reading %s", ", ".join(sorted(self._claims)))
+
+    def _revoked(self, consumer: Any, places: list[Any], lost: bool) -> None:
+        for place in places:
+            self._fetched.pop(place.partition, None)
+            if (partition := self._name(place.partition)) in self._claims:
+                self._owner.release(partition, lost)
+                del self._claims[partition]
+
+    def _resume_at(self, place: Any, position: Any) -> int | None:
+        """Return a checkpoint's offset, having checked that it belongs to this topic and group."""
+        if position is None:
+            return None
+        partition = self._name(place.partition)
+        if not isinstance(position, dict) or position.get("topic") != self._topic_id:
+            raise StateError(
+                f"the checkpoint of {partition} was made from another topic of that name; "
+                "use a new --state folder"
+            )
+        if position["group"] != self._group:
+            raise StateError(
+                f"the checkpoint of {partition} belongs to the group {position['group']}; "
+                "give each group a --state folder of its own"
+            )
+        offset: int | None = position["offset"]
+        if offset is None:
+            return None
+        with suppress(kafka.KafkaException):
+            start, end = self._consumer.get_watermark_offsets(place, timeout=5) or (0, offset)
+            if offset < start:
+                log.warning("%d records of %s expired unread", start - offset, partition)
+                return int(start)
+            if offset > end:
+                raise StateError(
+                    f"{partition} ends at offset {end}, before the checkpoint's {offset}; "
+                    "it has lost records, so use a new --state folder"
+                )
+        return offset
+
+    def _name(self, number: int) -> str:
+        return f"{self._topic}-{number}"
