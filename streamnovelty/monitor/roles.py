@@ -3,7 +3,7 @@
 import re
 from datetime import date
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -24,7 +24,7 @@ _YEAR = re.compile(r"20\d\d")
 _CENTURY = (946_684_800, 4_102_444_800)
 
 
-class Parts(NamedTuple):
+class Parts(msgspec.Struct, gc=False):
     features: Record
     label: Any
     time: Any
@@ -80,8 +80,9 @@ class Roles:
         self.clock = msgspec.convert(state["clock"], TimeReader)
 
     def _look_for_stamps(self, features: Record) -> None:
-        stamps = [field for field, value in features.items() if self._is_stamp(str(field), value)]
-        self.stamps = sorted(stamps, key=lambda field: -_name_rank(str(field)))
+        suspects = [f for f, value in features.items() if type(value) is not float or _name_rank(f)]
+        stamps = [field for field in suspects if self._is_stamp(field, features[field])]
+        self.stamps = sorted(stamps, key=lambda field: -_name_rank(field))
         named = self.columns.names.time is not None
         self.patience = 0 if stamps or named else self.patience - 1
 
@@ -108,7 +109,7 @@ class Roles:
 
 @lru_cache(maxsize=4096)
 def _name_rank(name: str) -> int:
-    return 2 if _SURE_NAME.fullmatch(name) else 1 if _LIKELY_NAME.fullmatch(name) else 0
+    return 2 if _SURE_NAME.fullmatch(str(name)) else 1 if _LIKELY_NAME.fullmatch(str(name)) else 0
 
 
 def _is_number(value: Any) -> bool:

@@ -77,11 +77,10 @@ class Watch:
         """Score and learn `records`, and add what came of them to `outcome`."""
         ids, records, parts = self._split(ids, records, outcome)
         while parts:
-            features, labels, _, seconds = map(list, zip(*parts, strict=True))
+            features, seconds = [part.features for part in parts], [part.seconds for part in parts]
+            labels = [part.label for part in parts] if self.roles.columns.names.label else None
             try:
-                assessments = self.detector.assess_learn_many(
-                    features, labels if self.roles.columns.names.label else None, seconds
-                )
+                assessments = self.detector.assess_learn_many(features, labels, seconds)
                 done = len(parts)
             except RecordError as error:
                 assessments, done = error.assessments, error.row + 1

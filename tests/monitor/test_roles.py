@@ -52,8 +52,9 @@ def test_a_lookalike_stays_a_feature(name, value):
 
 def test_the_best_named_date_is_the_time_and_other_dates_are_left_out():
     record = {"shipped": "2024-01-05", "timestamp": "2024-01-06", "load": 1}
-    assert split(record)[::2] == ({"load": 1}, "2024-01-06")
-    assert split(record, time="shipped")[::2] == ({"load": 1}, "2024-01-05")
+    found, named = split(record), split(record, time="shipped")
+    assert (found.time, named.time) == ("2024-01-06", "2024-01-05")
+    assert found.features == named.features == {"load": 1}
 
 
 def test_the_first_record_may_lack_its_time():
