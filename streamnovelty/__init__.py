@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from streamnovelty.detectors.local_knfst import LocalKNFST
     from streamnovelty.detectors.lof import LOF
+    from streamnovelty.detectors.novelty import NoveltyDetector
     from streamnovelty.detectors.saved import load
     from streamnovelty.scores.models import KNFST, GPVariance
 
-__all__ = ["KNFST", "LOF", "GPVariance", "LocalKNFST", "load"]
+__all__ = ["KNFST", "LOF", "GPVariance", "LocalKNFST", "NoveltyDetector", "load"]
 
 # Imported on first use, so that `--help` does not wait for numba and FAISS.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "KNFST": "scores.models",
     "LOF": "detectors.lof",
     "LocalKNFST": "detectors.local_knfst",
+    "NoveltyDetector": "detectors.novelty",
     "load": "detectors.saved",
 }
 

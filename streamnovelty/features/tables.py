@@ -49,6 +49,16 @@ def _from_frame(native: Any) -> Table | Sequence[Any]:
     return frame.rows(named=True)
 
 
+def length(batch: Table | Sequence[Any]) -> int:
+    return len(batch.values if isinstance(batch, Table) else batch)
+
+
+def cut(batch: Table | Sequence[Any], start: int, stop: int) -> Table | Sequence[Any]:
+    if isinstance(batch, Table):
+        return Table(batch.names, batch.values[start:stop])
+    return batch[start:stop]
+
+
 def beside(values: Any, count: int, name: str) -> list[Any] | None:
     """The `y` or `t` of a batch, checked to have one value for each row."""
     if values is None:

@@ -22,7 +22,7 @@ def choose_members(window: Window, ranked: Array, k: int, members: Array) -> int
     while last + 1 < len(ranked) and ranked[last + 1].distance <= kth + margin:
         last += 1
     count += _oldest_of(window, ranked[count : last + 1], missing, members[count:])
-    _number_classes(members[:count])
+    number_classes(members[:count])
     return count
 
 
@@ -57,7 +57,8 @@ def _oldest_of(window: Window, tied: Array, wanted: int, members: Array) -> int:
 
 
 @inline
-def _number_classes(members: Array) -> None:
+def number_classes(members: Array) -> None:
+    """Give the members' labels the group numbers 0, 1, ... in order of appearance."""
     classes = 0
     for i in range(len(members)):
         earlier = 0

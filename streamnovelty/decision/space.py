@@ -1,0 +1,84 @@
+"""A scale, and the window expressed in it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamnovelty.decision.records import Records
+from streamnovelty.errors import StateError
+from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, Scale
+from streamnovelty.kernels.compile import Array
+from streamnovelty.neighbors.engine import Engine, Settings
+
+
+@dataclass(slots=True)
+class Space:
+    """The engine's sample 0 is record `offset`."""
+
+    scale: Scale
+    engine: Engine
+    offset: int
+
+    @property
+    def first(self) -> int:
+        return self.offset + int(self.engine.header.oldest)
+
+    @property
+    def stop(self) -> int:
+        return self.offset + int(self.engine.header.learnt)
+
+    def catch_up(self, records: Records, most: int) -> None:
+        rows, notes = records.take(np.arange(self.stop, min(self.stop + most, records.count)))
+        self.engine.learn_many(self.scale.apply(rows), notes["label"], notes["clock"])
+
+    def to_state(self) -> dict[str, Any]:
+        scale = self.scale._asdict()
+        for name in ("axes", "categories", "levels"):
+            scale[name] = {part: scale[name][part].copy() for part in scale[name].dtype.names}
+        return {"scale": scale, "window": self.engine.to_state(), "offset": self.offset}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], settings: Settings, raw_width: int) -> "Space":
+        saved = state["scale"]
+        scale = Scale(
+            np.array(saved["usual"], bool).ravel(),
+            float(saved["surprise"]),
+            _table(saved["axes"], AXIS),
+            _table(saved["categories"], CATEGORY),
+            _table(saved["levels"], LEVEL),
+            np.array(saved["donors"], float, order="C"),
+        )
+        engine = Engine(settings, state["window"])
+        if not (_is_sound(scale, raw_width) and len(engine) and engine.width == scale.width):
+            raise StateError("the saved scale is inconsistent")
+        return cls(scale, engine, int(state["offset"]))
+
+
+def _table(columns: dict[str, Array], dtype: np.dtype[Any]) -> Array:
+    table = np.zeros(len(next(iter(columns.values()))), dtype)
+    for name in dtype.names or ():
+        table[name] = columns[name]
+        if not np.isfinite(table[name]).all():
+            raise StateError("the saved scale is inconsistent")
+    return table
+
+
+def _is_sound(scale: Scale, raw_width: int) -> bool:
+    """Kernels do not check their indices."""
+    sources = np.append(scale.axes["source"], scale.categories["source"])
+    width = 1 + len(scale.axes)
+    for category in scale.categories:
+        axes = scale.levels["axis"][category.levels : category.levels_stop]
+        if not (
+            category.first == width < category.stop
+            and 0 <= category.levels <= category.levels_stop <= len(scale.levels)
+            and ((axes >= 0) & (axes < category.stop - width)).all()
+        ):
+            return False
+        width = category.stop
+    return bool(
+        scale.donors.shape[1:] == (width,)
+        and np.isfinite(np.append(scale.donors, scale.surprise)).all()
+        and ((sources >= 0) & (sources < raw_width)).all()
+    )

@@ -1,0 +1,157 @@
+"""How records reach `NoveltyDetector`'s reference: encoded, timed, labelled and cut into parts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnovelty.decision.reference import Reference, undecided
+from streamnovelty.decision.verdict import LOF_NEIGHBORS
+from streamnovelty.detectors.base import hashable, savable
+from streamnovelty.errors import InputError, RecordError, StateError
+from streamnovelty.features.fields import KINDS, MOST_COLUMNS, Field, Fields
+from streamnovelty.features.labels import Labels
+from streamnovelty.features.tables import Table, beside, cut, length
+from streamnovelty.features.times import to_seconds
+from streamnovelty.kernels.compile import Array
+from streamnovelty.neighbors.clock import Clock
+from streamnovelty.neighbors.engine import Settings
+
+# A time window keeps this many records through any gap, so that a pause is no new warm-up.
+_LEAST_KEPT = 128
+_ROWS_SCORED_TOGETHER = 8192
+
+
+class Part(NamedTuple):
+    """Consecutive records and their verdicts. The first is, or would be, record `number`."""
+
+    samples: Sequence[Any]
+    rows: Array
+    verdicts: Array
+    number: int
+    learnt: bool
+
+
+class Intake:
+    def __init__(
+        self, limit: int | None, clock: Clock | None, labels: Labels, index: str, timeseries: bool
+    ) -> None:
+        self._clock, self._labels, self.frozen = clock, labels, False
+        self._fields = Fields(0, 0)
+        duration = clock.duration if clock else None
+        settings = Settings(LOF_NEIGHBORS, True, limit, duration, _LEAST_KEPT, index=index)
+        self.reference = Reference(settings, self._fields)
+
+    def judge_one(self, sample: Any, time: Any) -> Array:
+        fields, known = self._fields, len(self._fields)
+        rows, problem = fields.encode((sample,), False)
+        fields.roll_back(known)
+        if problem:
+            raise RecordError(str(problem))
+        return undecided(1) if self._blanks(rows) else self.reference.judge(rows)
+
+    def learn_one(self, sample: Any, label: Any, time: Any) -> None:
+        for _ in self.parts(
+            (sample,), None if label is None else [label], None if time is None else [time], True
+        ):
+            pass
+
+    def parts(self, batch: Table | Sequence[Any], y: Any, t: Any, learn: bool) -> Iterator[Part]:
+        """Judge a batch and perhaps learn it. A part can be explained until the next is drawn."""
+        count, fields, reference = length(batch), self._fields, self.reference
+        labels, times = beside(y, count, "y"), _seconds(beside(t, count, "t"), count)
+        learn, start = learn and not self.frozen, 0
+        if learn and count and self._clock and self._clock.newest is None and times[0] != times[0]:
+            raise RecordError("a window given as a duration needs each record's time: pass t=")
+        while start < count:
+            stop = start + (reference.until_upkeep if learn else _ROWS_SCORED_TOGETHER)
+            if labels and learn and not reference.by_class:
+                stop = self._past_second_class(labels, start, stop)
+            block, known = cut(batch, start, stop), len(fields)
+            rows, problem = fields.encode(block, learn)
+            samples = () if isinstance(block, Table) else block
+            try:
+                for first, last, blank in self._runs(rows):
+                    at, number = slice(start + first, start + last), reference.records.count
+                    run = rows[first:last]
+                    if blank:
+                        verdicts = undecided(len(run))
+                    elif learn:
+                        verdicts = self._learn(run, labels and labels[at], times[at])
+                    else:
+                        verdicts = reference.judge(run)
+                    yield Part(samples[first:last], run, verdicts, number, learn)
+                    if learn and not blank:
+                        reference.upkeep(len(self._labels.names) > 1)
+            finally:
+                if not learn:
+                    fields.roll_back(known)
+            if problem:
+                raise RecordError(str(problem), start + len(rows))
+            start = stop
+
+    def _learn(self, rows: Array, labels: list[Any] | None, times: list[float]) -> Array:
+        codes, clocks = [0] * len(rows), [0.0] * len(rows)
+        if labels:
+            self._labels.prune(len(self.reference), self.reference.held_labels)
+            codes = list(map(self._labels.code, labels))
+        if self._clock:
+            clocks = [self._clock.advance(time if time == time else None) for time in times]
+        return self.reference.learn(rows, codes, times, clocks)
+
+    def _past_second_class(self, labels: list[Any], start: int, stop: int) -> int:
+        """Records after the first of a second class are judged by class."""
+        seen = Labels(self._labels.names.items())
+        for i in range(start, min(stop, len(labels))):
+            if seen.code(labels[i]) > 1:
+                return i + 1
+        return stop
+
+    def _blanks(self, rows: Array) -> list[int]:
+        """The rows with no value at all. They say nothing, so they are neither judged nor learnt."""
+        if len(rows) == 1 and (last := rows.item(-1)) == last:
+            return []
+        blanks: list[int] = np.flatnonzero(np.isnan(rows).all(axis=1)).tolist()
+        return blanks
+
+    def _runs(self, rows: Array) -> list[tuple[int, int, bool]]:
+        runs, first = [], 0
+        for blank in self._blanks(rows):
+            runs += [(first, blank, False)] * (first < blank) + [(blank, blank + 1, True)]
+            first = blank + 1
+        return runs + [(first, len(rows), False)] * (first < len(rows))
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "frozen": self.frozen,
+            "fields": [[savable(field.name), *field[1:]] for field in self._fields],
+            "texts": self._fields.texts.copy(),
+            **self.reference.to_state(),
+        }
+
+    def restore(self, state: dict[str, Any], clock: Clock | None, labels: Labels) -> None:
+        self._clock, self._labels, self.frozen = clock, labels, bool(state["frozen"])
+        saved = [Field(hashable(name), *rest) for name, *rest in state["fields"]]
+        if not all(
+            f.kind in KINDS and 0 <= f.start < f.start + f.length <= MOST_COLUMNS for f in saved
+        ):
+            raise StateError("the saved fields are inconsistent")
+        self._fields = Fields(self._fields.reserved, self._fields.derived, saved)
+        self._fields.texts = dict(state["texts"])
+        self.reference = Reference(self.reference.settings, self._fields)
+        self.reference.restore(state)
+
+
+def _seconds(times: list[Any] | None, count: int) -> list[float]:
+    """NaN where a record has no time."""
+    if times is None:
+        return [math.nan] * count
+    seconds = []
+    try:
+        for time in times:
+            missing = time is None or str(time == time) != "True"
+            seconds.append(math.nan if missing else to_seconds(time))
+    except InputError as error:
+        raise InputError(f"t[{len(seconds)}]: {error}" if count > 1 else str(error)) from None
+    return seconds

@@ -1,0 +1,172 @@
+"""Fitting a scale to a sample of the window, robustly and free of units."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from streamnovelty.features import fields as kinds
+from streamnovelty.features.fields import Field, Fields
+from streamnovelty.features.flatten import SHORTEST_VECTOR
+from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, SAME, Scale
+from streamnovelty.kernels.compile import Array
+
+# What happens in fewer rows than this is an event in itself.
+_RARE_SHARE = 0.05
+# A field or a category's value in no more rows than this has not been seen enough to be known.
+_UNKNOWN_SHARE = 0.005
+_WIDE = 128
+_DONORS = 128
+
+
+def fit_scale(fields: Fields, rows: Array) -> Scale:
+    """`rows` are raw, and in order of arrival."""
+    present, few = ~np.isnan(rows), max(1, int(_UNKNOWN_SHARE * len(rows)))
+    usual = present.sum(axis=0) > few
+    known = [field for field in fields if usual[field.columns].any()]
+    for field in (Field("", "", 0, fields.reserved), *known):
+        usual[field.columns] = True
+    surprise = _jump(max(present[:, ~usual].any(axis=1).sum(), 1) / len(rows))
+
+    counters = _counters(known, rows)
+    numeric = [f for f in known if f.kind != kinds.CATEGORY and f not in counters] or counters
+    columns = [np.arange(fields.reserved), *(np.r_[field.columns] for field in numeric)]
+    sources = np.concatenate(columns)
+    axes = _fit_axes(rows, sources[present[:, sources].any(axis=0)])
+    _share_gains(axes, numeric)
+
+    categories, levels, width = [], [np.zeros(0, LEVEL)], 1 + len(axes)
+    for field in known:
+        if field.kind == kinds.CATEGORY:
+            own, unseen = _fit_levels(rows[present[:, field.start], field.start], few)
+            if unseen or own["axis"].any():
+                at, stop = sum(map(len, levels)), width + 1 + own["axis"].max(initial=0)
+                categories.append((field.start, width, stop, at, at + len(own), unseen))
+                levels.append(own)
+                width = stop
+    all_levels = np.concatenate(levels, dtype=LEVEL)
+    no_donors = np.zeros((0, width))
+    scale = Scale(
+        usual, float(surprise), axes, np.array(categories, CATEGORY), all_levels, no_donors
+    )
+    return with_donors(scale, rows)
+
+
+def with_donors(scale: Scale, rows: Array) -> Scale:
+    """The same scale, filling gaps from the most complete of `rows`."""
+    gaps = np.isnan(rows[:, np.append(scale.axes["source"], scale.categories["source"])]).sum(
+        axis=1
+    )
+    rows = rows[gaps <= np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]]
+    rows = np.ascontiguousarray(rows[:: -(-len(rows) // _DONORS)])
+    return scale._replace(donors=scale._replace(donors=scale.donors[:0]).apply(rows))
+
+
+def has_moved(old: Scale, new: Scale) -> bool:
+    """Whether the change is worth re-expressing the window for."""
+    if not (
+        np.array_equal(np.flatnonzero(old.usual), np.flatnonzero(new.usual))
+        and np.array_equal(old.axes["source"], new.axes["source"])
+        and np.array_equal(old.categories["stop"], new.categories["stop"])
+        and np.array_equal(old.categories["source"], new.categories["source"])
+        and np.array_equal(old.levels[["code", "axis"]], new.levels[["code", "axis"]])
+        and np.array_equal(old.axes["gain"] > 0, new.axes["gain"] > 0)
+    ):
+        return True
+    varies, jumps = old.axes["gain"] > 0, np.maximum(old.axes["jump"], new.axes["jump"]) > 0.5
+    gains = np.abs(np.log(old.axes["gain"][varies]) - np.log(new.axes["gain"][varies]))
+    steps = [np.r_[s.surprise, s.axes["jump"], s.categories["unseen"]] for s in (old, new)]
+    return bool(
+        gains.max(initial=0) > 0.4
+        or np.square(gains).sum() > 0.12**2 * len(gains)
+        or np.abs(np.log1p(steps[0]) - np.log1p(steps[1])).max() > 0.6
+        or (old.axes["centre"] != new.axes["centre"])[jumps].any()
+    )
+
+
+def _jump(share: Array | float, all_rare: float = 0.0) -> Array:
+    """The z-score of a flag that is set in `share` of the rows, fading to 0 as it gets common.
+
+    Rare features share one budget, `all_rare`: where many are rare, one moving is no surprise.
+    """
+    odds = np.maximum(np.maximum(share, all_rare), (np.asarray(share) / _RARE_SHARE) ** 4)
+    jump: Array = 1 / np.sqrt(np.minimum(odds, 1)) - 1
+    return jump
+
+
+def _fit_axes(rows: Array, sources: Array) -> Array:
+    """Spread is a winsorised RMS about the median, over the rows that differ from the median.
+
+    So a sparse feature (a count, a pixel, a flag) is measured by its usual move when it moves.
+    """
+    values, each = np.sort(np.ascontiguousarray(rows.T)[sources]), np.arange(len(sources))
+    counts = len(rows) - np.isnan(values).sum(axis=1)
+    centres = values[each, counts // 2]
+    moves = np.abs(values - centres[:, None])
+    moves[~(moves > SAME * np.abs(centres[:, None]))] = 0
+    moves.sort()
+    moved = np.count_nonzero(moves, axis=1)
+    still, moved = moved == 0, np.maximum(moved, 1)
+    cap, tail = (
+        moves[each, len(rows) - moved + (q * (moved - 1)).astype(int)] for q in (0.85, 0.98)
+    )
+    cap[still] = 1
+    capped = np.minimum(moves, cap[:, None]) / cap[:, None]
+    spread = np.maximum(cap * np.sqrt(np.square(capped).sum(axis=1) / moved), 0.03 * tail)
+    axes, share = np.zeros(len(sources), AXIS), moved / counts
+    axes["source"], axes["centre"] = sources, centres
+    axes["gain"] = np.where(still, 0, 1 / np.maximum(spread, 1e-150))
+    axes["jump"] = _jump(share, share[share < _RARE_SHARE].sum()) + still
+    return axes
+
+
+def _share_gains(axes: Array, numeric: Iterable[Field]) -> None:
+    """Embeddings keep their geometry, and a vector field weighs no more than a short list."""
+    loose = np.ones(len(axes), bool)
+    for field in numeric:
+        if field.kind == kinds.VECTOR:
+            own = (field.start <= axes["source"]) & (axes["source"] < field.columns.stop)
+            _level_gains(axes, own, SHORTEST_VECTOR)
+            for name in ("gain", "jump"):
+                axes[name][own] *= np.sqrt(SHORTEST_VECTOR / field.length)
+            loose &= ~own
+    _level_gains(axes, loose, _WIDE)
+
+
+def _level_gains(axes: Array, group: Array, fewest: int) -> None:
+    """Of many alike features, those within tenfold share a gain and those past 100x keep theirs."""
+    group = group & (axes["gain"] > 0)
+    if group.sum() >= fewest:
+        logs = np.log(axes["gain"][group])
+        common = np.median(logs)
+        apart = np.abs(logs - common)
+        if np.median(apart) < 0.7:
+            kept = np.clip(2 * (apart - np.log(10)), 0, apart)
+            axes["gain"][group] = np.exp(common + np.sign(logs - common) * kept)
+
+
+def _counters(known: Iterable[Field], rows: Array) -> list[Field]:
+    """Row numbers, running totals and clocks: every value is new, and none is news."""
+    numbers = [field for field in known if field.kind in (kinds.NUMBER, kinds.QUOTED)]
+    steps = np.diff(rows[:, [field.start for field in numbers]], axis=0)
+    ups, downs = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    rising = (2 * ups >= np.maximum((steps == steps).sum(axis=0), 8)) & (50 * downs <= ups)
+    counters = []
+    for field in (numbers[i] for i in np.flatnonzero(rising)):
+        values = rows[:, field.start]
+        # A measurement that happens to be rising is neither whole nor of a timestamp's size.
+        if np.nanmin(values) > 1e9 or not np.nan_to_num(values % 1).any():
+            counters.append(field)
+    return counters
+
+
+def _fit_levels(codes: Array, few: int) -> tuple[Array, float]:
+    """A new value surprises as much as values seen once are scarce, so ids and prose weigh 0."""
+    values, counts = np.unique(codes, return_counts=True)
+    unknown, once = counts <= few, counts == 1
+    rarity, novelty = (_jump(max(counts[of].sum(), 1) / len(codes)) for of in (unknown, once))
+    frequent = ~unknown & (counts >= _RARE_SHARE * len(codes))
+    levels = np.zeros(len(values), LEVEL)
+    levels["code"], levels["axis"] = values, frequent * frequent.cumsum()
+    if rarity > 1:
+        return levels[~unknown], float(rarity)
+    return (levels[~once], float(novelty)) if novelty > 1 else (levels[frequent], 0.0)
