@@ -36,9 +36,9 @@ def decode_record(data: bytes, text_fields: Collection[str] = ()) -> Record:
     except UnicodeDecodeError:
         raise InputError("the record is not UTF-8") from None
     value = parse(text)
-    if type(value) is dict and len(text) <= MAX_NAME:
-        if _NUMBER_TYPES.issuperset(map(type, value.values())) and value:
-            return value
+    small = type(value) is dict and value and len(text) <= MAX_NAME
+    if small and _NUMBER_TYPES.issuperset(map(type, value.values())):
+        return dict(value)
     return JsonLines().record(value, frozenset(map(fold, text_fields)))
 
 

@@ -9,7 +9,6 @@ from streamnovelty.connectors.formats.cells import doubtful_mark, proven_mark
 from streamnovelty.connectors.formats.columns import DECISIVE, Column, ambiguous
 from streamnovelty.connectors.formats.header import EMPTY, NUMBER, HeadRow
 from streamnovelty.connectors.formats.jsonl import DOCUMENT, JsonLines, parse
-from streamnovelty.connectors.formats.lines import check
 from streamnovelty.connectors.formats.options import MAX_FIELDS, MAX_NAME, FormatOptions, fold
 from streamnovelty.connectors.formats.rows import Row, split_rows
 from streamnovelty.connectors.formats.table import Table
@@ -29,10 +28,15 @@ _ONE_DECIMAL_COMMA = re.compile(r"\s*-?\d+(,\d+)?\s*")
 def settle(lines: list[str], final: bool, options: FormatOptions) -> Layout | None:
     """The layout, or None if more lines must come. Lines past those it needs change nothing."""
     skipped = max((options.header_line or 0) - 1, 0)
-    final = final or len(lines) >= skipped + _MOST_LINES
+    enough = len(lines) >= skipped + _MOST_LINES
+    final = final or enough
     lines = [""] * min(skipped, len(lines)) + lines[skipped : skipped + _MOST_LINES]
     filled = [index for index, line in enumerate(lines) if line.strip()]
     if not filled:
+        if enough:
+            raise InputError(f"the first {_MOST_LINES:,} lines are blank; see --header-line")
+        if final and skipped:
+            raise InputError(f"the input ends before --header-line {options.header_line}")
         return None
     first = lines[filled[0]].strip()
     _refuse_binary(first)
@@ -51,7 +55,7 @@ def settle(lines: list[str], final: bool, options: FormatOptions) -> Layout | No
 
 
 def _refuse_binary(first: str) -> None:
-    if first.startswith(("PK\x03\x04", "PAR1", "BZh9")) or "\0" in first[:200].lstrip("\0") + " ":
+    if first.startswith(("PK\x03\x04", "PAR1", "BZh9")) or "\0" in first[:200].lstrip("\0"):
         raise InputError(
             "the input is not UTF-8 text. If it is UTF-16, pass --encoding utf-16; "
             "export a workbook or other binary file as CSV or JSON Lines first"
@@ -70,11 +74,7 @@ def _is_json(lines: list[str]) -> bool:
     whole = sum(map(_is_json_record, lines[1:]))
     if _DOCUMENT_START.match(lines[0]) and (lines[0] == "[" or 2 * whole < len(lines)):
         raise InputError(f"the input is {DOCUMENT}")
-    return (
-        2 * sum(line.startswith(("{", "[")) and "," in line + "," for line in lines) > len(lines)
-        and (whole > 0 or lines[0].startswith("{"))
-        or 2 * whole >= len(lines)
-    )
+    return 2 * whole >= len(lines) or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
 
 
 def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | None:
@@ -82,7 +82,10 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
     delimiter = options.delimiter or _delimiter(head)
     rows = _rows(head, delimiter)
     if not rows:
-        return _without_rows(head, delimiter) if binding else None
+        if not binding:
+            return None
+        _refuse_unreadable(head, delimiter)
+        raise InputError("the first lines have nothing but empty cells; see --header-line")
     usual = header.usual_shape(rows)
     if options.header_line is None:
         at = header.find_header(rows, usual)
@@ -93,8 +96,7 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
     else:
         typed = (row.start for row in rows if set(row.shape) & {NUMBER, header.DATE})
         names, preamble = [], 0 if options.header_line == 0 else next(typed, 0)
-    if preamble <= 1 + rows[0].start and at is None and options.header_line is None:
-        _check_first(head)
+        _refuse_unreadable(head[:preamble] if options.header_line is None else [], delimiter)
     body = [row for row in rows if row.start >= preamble]
     clear = len(body) >= _CLEAR_RECORDS and all(header.fits(row, usual) for row in body)
     padded = 2 * (rows[at].shape if at is not None else rows[0].shape).count(EMPTY) >= len(usual)
@@ -115,19 +117,11 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
     return Table(delimiter, columns, names[:width], preamble)
 
 
-def _check_first(head: list[str]) -> None:
-    """Refuse a header that cannot be read: without it, no column would have its name."""
-    number, line = next((n, line) for n, line in enumerate(head, 1) if line.strip())
-    if not any(character.isdigit() for character in line[:1]):
-        try:
-            check(line)
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
-
-
-def _without_rows(head: list[str], delimiter: str) -> Table:
-    _check_first(head)
-    raise InputError(f"the first lines hold no row that can be split at {delimiter!r}")
+def _refuse_unreadable(lines: list[str], delimiter: str) -> None:
+    """One of these lines may be the header, and without it no column would have its name."""
+    for start, _, row in split_rows(lines, delimiter, final=True):
+        if isinstance(row, InputError):
+            raise InputError(f"line {start + 1}: {row}")
 
 
 def _rows(head: list[str], delimiter: str) -> list[HeadRow]:

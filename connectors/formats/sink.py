@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import msgspec
 import numpy as np
 
-from streamnovelty.connectors.formats.chunks import checksum_of_start
+from streamnovelty.connectors.formats.chunks import CHUNK, checksum_of_start
 from streamnovelty.errors import StateError
 from streamnovelty.storage import sync_folder
 
@@ -24,14 +24,25 @@ def _plain(value: Any) -> Any:
 _ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
+def _whole_lines(path: Path) -> int:
+    """The file's length without a last line that a crash has torn."""
+    with path.open("rb") as file:
+        for start in reversed(range(0, path.stat().st_size, CHUNK)):
+            file.seek(start)
+            if end := file.read(CHUNK).rfind(b"\n") + 1:
+                return start + end
+    return 0
+
+
 class FileSink:
     """A `Sink` to `path`, or to standard output for "-". Nothing is touched before `seek`.
 
+    With `append`, `seek` keeps every whole line that is there, whatever the position.
     A reader that closes its pipe raises BrokenPipeError, for the command to end quietly.
     """
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, append: bool = False) -> None:
+        self._path, self._append = path, append
         self._name = "standard output" if path == "-" else path
         self._file: BinaryIO | None = None
         self._regular = False
@@ -49,7 +60,9 @@ class FileSink:
             ) from error
         with self._reporting():
             path = Path(self._path)
-            if path.is_file() or not path.exists():
+            if self._append:
+                saved = (_whole_lines(path) if path.is_file() else 0, 0)
+            elif path.is_file() or not path.exists():
                 self._check_start(path, *saved)
             self._file = path.open("ab")
             self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
@@ -58,7 +71,7 @@ class FileSink:
                 self._file.truncate(self._length)
                 sync_folder(path.resolve().parent)
 
-    def write(self, items: Sequence[Any], records: Sequence[Any] = ()) -> None:
+    def write(self, items: Sequence[Any], records: Sequence[Any] | None = ()) -> None:
         assert self._file is not None, "seek comes first"
         data = _ENCODER.encode_lines(items)
         with self._reporting():

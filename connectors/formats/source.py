@@ -8,6 +8,7 @@ from streamnovelty.connectors.formats.chunks import Chunks
 from streamnovelty.connectors.formats.layout import Layout, settle
 from streamnovelty.connectors.formats.lines import split_lines
 from streamnovelty.connectors.formats.options import FormatOptions, fold
+from streamnovelty.connectors.formats.table import Table
 from streamnovelty.errors import StateError
 from streamnovelty.monitor.ports import Batch
 
@@ -43,6 +44,13 @@ class FileSource:
     def description(self) -> str | None:
         """The layout that was chosen, once there is one."""
         return self._layout.describe() if self._layout else None
+
+    @property
+    def columns(self) -> list[str] | None:
+        """A table's column names, once they are known. JSON has none in advance."""
+        if isinstance(self._layout, Table):
+            return [column.name for column in self._layout.columns]
+        return None
 
     @property
     def progress(self) -> float | None:
