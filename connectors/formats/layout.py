@@ -9,6 +9,7 @@ from streamnovelty.connectors.formats.cells import doubtful_mark, proven_mark
 from streamnovelty.connectors.formats.columns import DECISIVE, Column, ambiguous
 from streamnovelty.connectors.formats.header import EMPTY, NUMBER, HeadRow
 from streamnovelty.connectors.formats.jsonl import DOCUMENT, JsonLines, parse
+from streamnovelty.connectors.formats.lines import is_sound
 from streamnovelty.connectors.formats.options import MAX_FIELDS, MAX_NAME, FormatOptions, fold
 from streamnovelty.connectors.formats.rows import Row, split_rows
 from streamnovelty.connectors.formats.table import Table
@@ -63,7 +64,7 @@ def _refuse_binary(first: str) -> None:
 
 
 def _is_json_record(line: str) -> bool:
-    if line.startswith(("{", "[")) and not _DOCUMENT_START.match(line):
+    if line.startswith(("{", "[")) and is_sound(line) and not _DOCUMENT_START.match(line):
         with suppress(InputError):
             parse(line)
             return True
