@@ -16,6 +16,7 @@ _EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EXCEL_EPOCH = 25_569
+_EXCEL_DAYS_2000_TO_2050 = (36_526, 54_789)
 # Seconds reach 1e11 in the year 5138, and milliseconds passed it in 1973.
 _LARGEST_COUNT = 10**11
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -34,7 +35,7 @@ _TIME_OF_DAY = re.compile(
 
 
 class AmbiguousDate(InputError):
-    """Day and month could be either way round. A stream should stop, as more will follow."""
+    """A date can be read in two ways. A stream should stop, as more will follow."""
 
 
 def to_seconds(value: Any, time_format: str | None = None, day_first: bool | None = None) -> float:
@@ -90,6 +91,7 @@ class TimeReader(msgspec.Struct):
 
     def __call__(self, value: Any) -> float:
         if not self.started and self.time_format is None:
+            _refuse_spreadsheet_day(value)
             self.time_format = _compact_format(value)
         seconds = to_seconds(value, self.time_format, self.day_first)
         self.started = True
@@ -115,6 +117,18 @@ def _formatted(value: Any, time_format: str) -> float:
             raise ValueError
         return seconds
     return to_seconds(datetime.strptime(str(value).strip(), time_format))
+
+
+def _refuse_spreadsheet_day(value: Any) -> None:
+    first, last = _EXCEL_DAYS_2000_TO_2050
+    with suppress(TypeError, OverflowError):
+        if (not isinstance(value, str) or _NUMBER.fullmatch(value)) and first <= float(
+            value
+        ) < last:
+            raise AmbiguousDate(
+                f"the time {value} may count a spreadsheet's days, or seconds; "
+                "say which with --time-format excel or --time-format s"
+            )
 
 
 def _compact_format(value: Any) -> str | None:

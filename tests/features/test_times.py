@@ -85,6 +85,13 @@ def test_a_stream_keeps_the_order_that_it_has_shown():
         read("03/14/2024")
 
 
+def test_a_stream_that_may_count_spreadsheet_days_is_not_guessed():
+    with pytest.raises(AmbiguousDate, match="--time-format excel"):
+        TimeReader()(45292.4)
+    read = TimeReader()
+    assert [read(0), read(45292.4)] == [0, 45292.4]
+
+
 def test_a_stream_of_compact_dates():
     assert TimeReader()(20240131150400) == SECONDS
 

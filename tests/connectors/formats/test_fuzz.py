@@ -1,4 +1,4 @@
-"""Any bytes give records or a clear error, the same however they are cut. FUZZ_EXAMPLES runs more."""
+"""Any bytes give records or a clear error, however they are cut. FUZZ_EXAMPLES runs more."""
 
 import csv
 import gzip
