@@ -42,7 +42,7 @@ def assemble(
     reads = {"the input": settings.source, "--model": settings.model, "--config": settings.config}
     output = "standard output" if settings.output == "-" else "--output"
     check_clashes(reads, {output: settings.output, "--rejects": settings.rejects}, settings.state)
-    detector, origin = _make_detector(settings)
+    detector, digest = _make_detector(settings)
     every = settings.checkpoint_every
     with ExitStack() as stack:
         monitor = Monitor(
@@ -53,12 +53,13 @@ def assemble(
             time=settings.time,
             label=settings.label,
             ignore=settings.ignore,
+            text=settings.text,
             time_format=settings.time_format,
             sinks=[_open_sink(settings.output, settings), *sinks] if settings.output else sinks,
             rejects=_open_sink(settings.rejects, settings) if settings.rejects else None,
             observers=observers,
             state=settings.state,
-            origin=origin,
+            pinned={"model": digest},
             memory=MEMORY if settings.memory is None else settings.memory,
             checkpoint_every=CHECKPOINT_EVERY if every is None else every.total_seconds(),
         )
@@ -72,7 +73,7 @@ def assemble(
 
 def open_source(settings: Settings) -> Source | PartitionedSource:
     # An ignored field is read as text too, so that nothing in it can spoil a record.
-    names = (settings.key, settings.label, *settings.ignore)
+    names = (settings.key, settings.label, *settings.ignore, *settings.text)
     text_fields = tuple(name for name in names if name)
     if is_kafka(settings.source):
         from streamnovelty.connectors.kafka.source import KafkaSource
@@ -108,7 +109,7 @@ def _open_hooks(urls: tuple[str, ...]) -> Mapping[str, Hook]:
 
 
 def _make_detector(settings: Settings) -> tuple[NoveltyDetector, str | None]:
-    """Return the detector that keys start from and, if it is a saved one, its fingerprint."""
+    """Return the detector that keys start from and, if it is a saved one, its digest."""
     given: dict[str, Any] = {
         name: None if value == "all" else value
         for name in ("window", "alert_rate", "timeseries", "index")

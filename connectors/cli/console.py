@@ -1,5 +1,6 @@
 """The command's dealings with its process: messages on stderr, and signals."""
 
+import gc
 import logging
 import signal
 import sys
@@ -53,9 +54,13 @@ def run_to_end(monitor: "Monitor") -> Stats:
             signal.signal(ending, signal.SIG_DFL)
 
     before = {ending: signal.signal(ending, stop) for ending in _ENDING_SIGNALS}
+    # Records make no cycles, and with thousands of models each needless collection is slow.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
     try:
         stats = monitor.run()
     finally:
+        gc.set_threshold(*thresholds)
         for ending, handler in before.items():
             signal.signal(ending, handler)
     if signal.SIGINT in received:

@@ -29,7 +29,7 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
     """Learn a reference set, for run --model.
 
     Unless --window is given, the model keeps all of FILE. It is one model whatever the keys: --key
-    only leaves that field out. Give run the same --ignore and --label.
+    only leaves that field out. Give run the same --ignore, --text and --label.
 
     \b
     Example:
@@ -43,6 +43,8 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
         raise SettingsError("fit needs input that ends: a file, or - for stdin")
     check_clashes({"the input": settings.source}, {"--model": model, "--rejects": settings.rejects})
     if key is not None:
+        if settings.timeseries:
+            raise SettingsError("fit learns one series, so --timeseries cannot go with --key")
         settings = replace(settings, ignore=(*settings.ignore, key))
     source: Any
     with closing(open_source(settings)) as source:

@@ -39,6 +39,13 @@ fields = _group(
         callback=values.names,
         help="Fields to leave out.",
     ),
+    option(
+        "--text",
+        metavar="FIELD,...",
+        multiple=True,
+        callback=values.names,
+        help="Fields whose cells are categories, even where they look like numbers.",
+    ),
 )
 
 detector = _group(
@@ -73,7 +80,12 @@ model = _group(
 )
 
 file_format = _group(
-    option("--encoding", metavar="NAME", default="utf-8-sig", help="[default: UTF-8]"),
+    option(
+        "--encoding",
+        metavar="NAME",
+        default="utf-8-sig",
+        help="The text encoding.  [default: UTF-8]",
+    ),
     option("--delimiter", metavar="CHAR", help="Between CSV cells: a character, tab or space."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark in CSV."),
     option("--header-line", metavar="N", type=int, help="The CSV header's line, or 0 for none."),

@@ -20,6 +20,7 @@ class Settings:
     time_format: str | None = None
     label: str | None = None
     ignore: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
 
     window: int | timedelta | Literal["all"] | None = None
     alert_rate: float | None = None

@@ -190,9 +190,9 @@ class KafkaSource:
                 f"the checkpoint of {partition} was made from another topic of that name; "
                 "use a new --state folder"
             )
-        if position["group"] != self._group:
+        if position.get("group") != self._group:
             raise StateError(
-                f"the checkpoint of {partition} belongs to the group {position['group']}; "
+                f"the checkpoint of {partition} belongs to the group {position.get('group')}; "
                 "give each group a --state folder of its own"
             )
         offset: int | None = position["offset"]

@@ -19,7 +19,8 @@ class Layout(NamedTuple):
     time: str | None
     label: str | None
     named: tuple[str, ...]
-    """Every field that has been named, and so is no feature."""
+    """Every field that has been named as something other than a feature."""
+    text: tuple[str, ...]
     nests: tuple[str, ...]
     """Fields that a dotted name reaches into."""
 
@@ -30,6 +31,7 @@ class Names:
     time: str | None = None
     label: str | None = None
     ignore: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         roles = [name for name in (self.key, self.time, self.label) if name is not None]
@@ -39,8 +41,8 @@ class Names:
     def given(self) -> list[tuple[str, str]]:
         """Return each (role, name)."""
         single = [("key", self.key), ("time", self.time), ("label", self.label)]
-        ignored = [("ignore", name) for name in self.ignore]
-        return [(role, name) for role, name in single if name is not None] + ignored
+        several = [("ignore", n) for n in self.ignore] + [("text", n) for n in self.text]
+        return [(role, name) for role, name in single if name is not None] + several
 
 
 class Columns:
@@ -68,19 +70,20 @@ class Columns:
         value = scalar(record, layout.key)
         if value is None:
             raise InputError(f"it has no value in the key field {self.names.key!r}")
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        return str(value)
+        return as_text(value)
 
     def _lay_out(self, fields: tuple[str, ...]) -> Layout:
         names = self.names
         found: dict[Any, str | None] = {name: find(name, fields) for _, name in names.given()}
         paths = [name.casefold() for name, field in found.items() if field is None]
+        taken = {found[name] for role, name in names.given() if role != "text"}
+        text = {found[name] for name in names.text} - taken
         layout = Layout(
             key=found.get(names.key),
             time=found.get(names.time),
             label=found.get(names.label),
-            named=tuple({field: None for field in found.values() if field is not None}),
+            named=tuple(field for field in fields if field in taken),
+            text=tuple(field for field in fields if field in text),
             nests=tuple(f for f in fields if any(p.startswith(f"{f}.".casefold()) for p in paths)),
         )
         self._cached_fields += len(fields) + 1
@@ -111,6 +114,11 @@ def scalar(record: Record, field: str | None) -> Any:
     if isinstance(value, dict | list | tuple):
         raise InputError(f"{field!r} must hold one value, not a list or an object")
     return value
+
+
+def as_text(value: object) -> str:
+    """7 and 7.0 are the same key or category."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def _flatten(record: Record, nest: str) -> Record:

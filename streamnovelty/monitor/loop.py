@@ -50,13 +50,14 @@ class Monitor:
         source: A `Source`, a `PartitionedSource` or any iterable of dicts.
         detector: Each key starts from a copy of it; it does not change itself.
         key, time, label, ignore: Field names, in any letter case; dots reach into nested objects.
+        text: Fields whose numbers are categories, such as status codes.
         time_format: A `strptime` format, for times in an unusual or ambiguous spelling.
         sinks: Each a `Sink`, or a callable that takes one `Result`.
         rejects: The same for refused records.
         hooks: Callables that take an `Alert`. They run beside the stream and are retried.
         observers: The same, but called from the loop, after the sinks, once and in order.
         state: The folder for checkpoints and idle models.
-        origin: Names a trained `detector`, so that `state` refuses to resume with another.
+        pinned: Further settings, as plain data, with which alone `state` may be resumed.
         memory: The budget for models, in bytes.
         checkpoint_every: Seconds between checkpoints.
     """
@@ -70,13 +71,14 @@ class Monitor:
         time: str | None = None,
         label: str | None = None,
         ignore: Iterable[str] = (),
+        text: Iterable[str] = (),
         time_format: str | None = None,
         sinks: Iterable[Sink | Callable[[Result], object]] = (),
         rejects: RejectSink | Callable[[Reject], object] | None = None,
         hooks: Mapping[str, Hook] | Iterable[Hook] = (),
         observers: Iterable[Callable[[Alert], object]] = (),
         state: str | os.PathLike[str] | None = None,
-        origin: str | None = None,
+        pinned: Mapping[str, Any] | None = None,
         memory: int = MEMORY,
         checkpoint_every: float = CHECKPOINT_EVERY,
     ) -> None:
@@ -86,9 +88,10 @@ class Monitor:
             source if isinstance(source, PartitionedSource | Source) else IterableSource(source)
         )
         self.stats = Stats()
-        names = Names(key, time, label, (ignore,) if isinstance(ignore, str) else tuple(ignore))
+        names = Names(key, time, label, _several(ignore), _several(text))
         template = NoveltyDetector() if detector is None else detector
-        self._plan = Plan(template, Columns(names), time_format, origin)
+        self._plan = Plan(template, Columns(names), time_format)
+        self._settings = {**self._plan.settings(), **(pinned or {})}
         self._outputs = Outputs(sinks, rejects, hooks, observers, self.stats)
         self._survey, self._refusals = Survey(self._plan), Refusals()
         self._state, self._memory, self._checkpoint_every = state, memory, checkpoint_every
@@ -157,7 +160,7 @@ class Monitor:
         stack.enter_context(closing(outputs))
         stack.enter_context(closing(source))
         if self._state is not None:
-            folder = StateFolder(self._state, self._plan.settings(), shared=self._feed is source)
+            folder = StateFolder(self._state, self._settings, shared=self._feed is source)
             stack.enter_context(closing(folder))
         self._partitions = Partitions(self._feed, outputs, folder, self._plan, self._memory)
         stack.enter_context(closing(self._partitions))
@@ -180,3 +183,7 @@ class Monitor:
         stats.lag = self._feed.lag()
         stats.hook_failures = delivery.failures
         stats.alerts_pending, stats.alerts_abandoned = delivery.pending, delivery.abandoned
+
+
+def _several(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamnovelty.errors import InputError, SettingsError
 from streamnovelty.features.times import AmbiguousDate, TimeReader
-from streamnovelty.monitor.columns import Columns, scalar
+from streamnovelty.monitor.columns import Columns, as_text, scalar
 from streamnovelty.monitor.ports import Record
 
 PATIENCE = 10
@@ -50,6 +50,9 @@ class Roles:
         features = record.copy()
         for field in layout.named:
             del features[field]
+        for field in layout.text:
+            if isinstance(value := features[field], int | float) and value == value:
+                features[field] = as_text(value)
         if self.patience:
             self._look_for_stamps(features)
         time_field = layout.time

@@ -22,7 +22,6 @@ class Plan:
     template: NoveltyDetector
     columns: Columns
     time_format: str | None = None
-    origin: str | None = None
 
     def settings(self) -> dict[str, Any]:
         """Return what saved models depend on, and so must not change while they are in use."""
@@ -31,13 +30,13 @@ class Plan:
         return {
             **{role: name and name.casefold() for role, name in roles.items()},
             "ignore": sorted({name.casefold() for name in names.ignore}),
+            "text": sorted({name.casefold() for name in names.text}),
             "time-format": self.time_format,
             "window": str(model.window),
             "alert-rate": model.alert_rate,
             "timeseries": model.timeseries,
             "index": model.index,
             "freeze": model.frozen,
-            "model": self.origin,
         }
 
 
@@ -129,6 +128,8 @@ class Watch:
         for id, record in zip(ids, records, strict=True):
             try:
                 part = split(record, strict)
+                if not part.features:
+                    raise InputError("it has no field to score")
                 if needs_time and part.seconds is None:
                     raise InputError("it has no time, which a window of a duration needs")
             except InputError as error:

@@ -115,7 +115,6 @@ def test_any_value_in_an_open_incident_can_be_saved(tmp_path):
         ({"detector": NoveltyDetector(window=500)}, "window was '1000' and is now '500'"),
         ({"key": None}, "key was 'host' and is now None"),
         ({"ignore": ["heat"]}, "ignore was"),
-        ({"origin": "another"}, "model was None"),
     ],
 )
 def test_changed_settings_are_refused_and_destroy_nothing(saved, change, message):

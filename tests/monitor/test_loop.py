@@ -100,6 +100,7 @@ def test_stop_ends_an_endless_source():
         {"load": 0.0, "heat": 0.0, "host": ""},
         {"load": 0.0, "heat": 0.0, "host": ["h0"]},
         {"load": 0.0, "heat": 0.0, "host": "h" * 1025},
+        {"host": "h0"},
         "no dict",
     ],
 )

@@ -67,6 +67,11 @@ def test_names_match_in_any_case_but_the_exact_one_wins():
     assert (parts.features, parts.label) == ({"T": 1}, "a")
 
 
+def test_numbers_in_a_text_field_become_categories():
+    parts = split({"Code": 404.0, "zone": None, "load": 2.0}, text=("code", "zone"))
+    assert parts.features == {"Code": "404", "zone": None, "load": 2.0}
+
+
 def test_dotted_names_reach_into_objects():
     record = {"Meta": {"host": "a", "at": {"ms": 5}, "rack": 3}, "load": 1.0}
     [result] = watch([record], key="meta.host", time="meta.at.ms").results

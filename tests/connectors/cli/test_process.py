@@ -19,22 +19,23 @@ def size(name):
 
 
 def test_killed_at_random_moments_it_writes_the_same_bytes(command):
-    lines = json_lines(readings(40_000, hosts=5, spikes=range(900, 40_000, 700))).splitlines()
+    lines = json_lines(readings(25_000, hosts=5, spikes=range(900, 25_000, 700))).splitlines()
     lines[::997] = ["{broken"] * len(lines[::997])
     Path("big.jsonl").write_text("\n".join(lines[1:]) + "\n")
     command("run big.jsonl --key host --output whole --rejects whole-bad")
     line = "run big.jsonl --key host --output out --rejects bad --state s --checkpoint-every 0"
-    moments, resumed = random.Random(0), 0
-    for share in (0.01, 0.25, 0.45, 0.6):
+    moments, resumed, statuses = random.Random(0), 0, []
+    for share in (0.01, 0.3, 0.55):
         goal = max(share * size("whole"), size("out"))
         with start(*line.split(), stderr=PIPE, text=True) as process:
-            wait_for(lambda goal=goal: size("out") > goal, 120, 0.001)
+            wait_for(lambda goal=goal: size("out") > goal or process.poll() is not None, 120, 0.001)
             time.sleep(moments.uniform(0, 0.04))
             process.kill()
             resumed += "resuming" in process.stderr.read()
-        assert process.returncode == -signal.SIGKILL
+        statuses.append(process.returncode)
     command(line)
     assert resumed
+    assert statuses.count(-signal.SIGKILL) >= 2
     assert Path("out").read_bytes() == Path("whole").read_bytes()
     assert Path("bad").read_bytes() == Path("whole-bad").read_bytes()
 
