@@ -10,6 +10,8 @@ from streamnovelty.connectors.formats.rows import Row
 EMPTY, NUMBER, DATE, WORD = "-", "n", "d", "w"
 _DATE = re.compile(r"\d{1,4}[-/.:]\d|\d{1,2}[ -][A-Za-z]{3}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
 
+_TIME_NAME = re.compile(r"time|date|^(ts|ds|day)$", re.IGNORECASE)
+
 
 class HeadRow(NamedTuple):
     """A row that is not blank. `shape` has a letter for each cell, and `end` is its last line."""
@@ -47,7 +49,7 @@ def find_header(rows: list[HeadRow], usual: str) -> int | None:
     """The index of the row that names the columns best, among those above the records."""
     if len(rows) > 1 and _is_numbered(rows[0], rows[1]):
         return 0
-    best, best_rank = None, (0, False)
+    best, best_rank = None, (0, False, False)
     below_records = False
     for index, row in enumerate(rows):
         after_gap = index > 0 and row.start > rows[index - 1].end
@@ -58,10 +60,16 @@ def find_header(rows: list[HeadRow], usual: str) -> int | None:
             # Export details have numbers too, but a gap parts them from the table.
             if below_records and not (after_gap and NUMBER not in row.shape):
                 break
-            rank = (len(set(row.cells) - {""}), after_gap)
+            over_dates = (cell for cell, due in zip(row.cells, usual, strict=False) if due == DATE)
+            rank = (len(set(row.cells) - {""}), any(map(_TIME_NAME.search, over_dates)), after_gap)
             if rank > best_rank or (rank == best_rank and rows[index - 1].cells[0].endswith(":")):
                 best, best_rank = index, rank
     return best
+
+
+def is_units(row: HeadRow, usual: str) -> bool:
+    """Whether the row below the header holds units. Only a date tells a spoilt record from one."""
+    return DATE in usual and len(row.shape) == len(usual) and not {NUMBER, DATE} & set(row.shape)
 
 
 def unique_names(header: Row) -> list[str]:

@@ -93,10 +93,13 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
     else:
         at = 0 if options.header_line else None
     if at is not None:
-        names, preamble = rows[at].cells, rows[at].end
+        names, header_line = rows[at].cells, rows[at].end
+        units = [row for row in rows[at + 1 : at + 2] if header.is_units(row, usual)]
+        preamble = units[0].end if units else header_line
     else:
         typed = (row.start for row in rows if set(row.shape) & {NUMBER, header.DATE})
-        names, preamble = [], 0 if options.header_line == 0 else next(typed, 0)
+        names, header_line = [], 0
+        preamble = 0 if options.header_line == 0 else next(typed, 0)
         _refuse_unreadable(head[:preamble] if options.header_line is None else [], delimiter)
     body = [row for row in rows if row.start >= preamble]
     clear = len(body) >= _CLEAR_RECORDS and all(header.fits(row, usual) for row in body)
@@ -115,7 +118,7 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
         if binding:
             raise
         return None
-    return Table(delimiter, columns, names[:width], preamble)
+    return Table(delimiter, columns, names[:width], header_line, preamble, usual[0] == header.DATE)
 
 
 def _refuse_unreadable(lines: list[str], delimiter: str) -> None:

@@ -16,7 +16,7 @@ _MARK = re.compile("[\ud800-\udfff]")
 
 codecs.register_error(
     "streamnovelty.mark",
-    lambda error: (_UNDECODABLE, error.end),  # type: ignore[attr-defined]
+    lambda error: (_UNDECODABLE, error.end),
 )
 
 

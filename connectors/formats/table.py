@@ -14,23 +14,28 @@ from streamnovelty.errors import InputError
 
 _DELIMITER_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 
+_SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "average", "mean"})
+
 
 class Table(msgspec.Struct, tag="table"):
     """`header` is the header's own cells, by which a repeat of it is known, or empty.
 
-    `preamble` is the number of lines before the first record.
+    `preamble` is the number of lines before the first record. `dated` says that the first column
+    holds dates, so that a word like Total there marks a row that is no record.
     """
 
     delimiter: str
     columns: list[Column]
     header: Row
+    header_line: int
     preamble: int
+    dated: bool
 
     def describe(self) -> str:
         parts = [f"CSV with {_DELIMITER_NAMES.get(self.delimiter, quote(self.delimiter))}"]
         parts.append(f"{len(self.columns)} column{'s' * (len(self.columns) > 1)}")
-        parts.append(f"header on line {self.preamble}" if self.header else "no header")
-        if self.preamble and not self.header:
+        parts.append(f"header on line {self.header_line}" if self.header else "no header")
+        if self.preamble > self.header_line:
             parts.append(f"records from line {self.preamble + 1}")
         marks = {column.decimal for column in self.columns if column.kind == "number"}
         parts += [f"decimal {name}" for m, name in ((".", "point"), (",", "comma")) if m in marks]
@@ -61,8 +66,10 @@ class Table(msgspec.Struct, tag="table"):
         return decoded
 
     def _all_records(self, first_cells: Row) -> bool:
-        """Whether the first column alone shows that no row is blank or a header."""
+        """Whether the first column alone shows that no row is blank, a header or a summary."""
         firsts = set(map(str.strip, first_cells))
+        if self.dated and not _SUMMARIES.isdisjoint(map(str.lower, firsts)):
+            return False
         name = self.header[0] if self.header else ""
         return "" not in firsts and name not in firsts and "\ufeff" not in "".join(firsts)
 
@@ -83,6 +90,8 @@ class Table(msgspec.Struct, tag="table"):
             elif len(row) < width or any(map(str.strip, row[width:])):
                 reason = f"the row has {len(row)} cells where the table has {width}"
                 decoded.faults.append(Fault(place, start, reason, lines[start]))
+            elif self.dated and row[0].strip().lower() in _SUMMARIES:
+                decoded.faults.append(Fault(place, start, "the row sums up others", lines[start]))
             else:
                 spans.append((place, start, end))
                 rows.append(row[:width])

@@ -22,6 +22,7 @@ FORMS = {
     "title": "Boiler 3, January\n\n" + CLEAN,
     "padded details": "Export,,,\nRows,28,,\n,,,\n" + CLEAN,
     "group names": "where,,what,\n" + CLEAN,
+    "units": CLEAN.replace("delta\n", "delta\n,,°C,K\n"),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "spaces": CLEAN.replace(",", " , "),
@@ -41,6 +42,7 @@ def test_a_file_as_saved_reads_as_the_clean_one(read, form):
 @pytest.mark.parametrize(
     ("text", "first"),
     [
+        ("Site,Oslo\nday,x\n2024-01-01,5\n", {"day": "2024-01-01", "x": 5}),
         ("1.5\n2.5\n", {"column_1": 1.5}),
         ("1,2\n3,4\n", {"column_1": 1, "column_2": 2}),
         ("1e0  2.5\n3e0  4.5\n", {"column_1": 1, "column_2": 2.5}),
@@ -84,6 +86,11 @@ def test_a_bad_row_costs_only_itself(read, before, line, reason):
 def test_a_column_that_starts_empty_becomes_numeric(read):
     records, (reject,) = read("a,b\n" + "1,\n" * 30 + "1,2.5\n" * 3 + "1,ERR\n")
     assert (records[0]["b"], records[30]["b"], reject.id) == (None, 2.5, 33)
+
+
+def test_a_row_of_totals_is_refused(read):
+    records, (reject,) = read(CLEAN + "Total,,413,-406\n")
+    assert (records, reject.id) == (RECORDS, len(ROWS))
 
 
 def test_text_fields_stay_as_written(read):
