@@ -57,6 +57,8 @@ class Endpoint:
                 raise failure(response.status, _seconds(response.headers.get("Retry-After", "")))
         except (OSError, HTTPException) as error:
             cause = error.reason if isinstance(error, URLError) else error
+            if isinstance(cause, TimeoutError):
+                raise RetryLater(f"no answer within {TIMEOUT:g} s") from None
             raise RetryLater(getattr(cause, "strerror", None) or type(cause).__name__) from None
 
 
