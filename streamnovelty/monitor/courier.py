@@ -113,7 +113,7 @@ class Courier:
             self._settle(alert)
         elif not call.done():
             # A slow hook would otherwise be handed the same alert for ever.
-            call.add_done_callback(lambda late: late.exception() or self._settle(alert))
+            call.add_done_callback(lambda late: None if late.exception() else self._settle(alert))
         with self.lock:
             entry = alert.incident, alert.status
             if entry not in self.outbox.waiting:
