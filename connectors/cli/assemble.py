@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TextIO
 
 from streamnovelty import NoveltyDetector, load
 from streamnovelty.connectors.cli.clashes import check_clashes
@@ -19,9 +19,6 @@ from streamnovelty.monitor.folder import has_checkpoint
 from streamnovelty.monitor.loop import CHECKPOINT_EVERY, MEMORY, Monitor
 from streamnovelty.monitor.ports import Alert, Hook, PartitionedSource, Sink, Source
 
-if TYPE_CHECKING:
-    from streamnovelty.connectors.web.server import Route
-
 log = logging.getLogger(__name__)
 
 
@@ -32,18 +29,28 @@ def assemble(
     source: Source | None = None,
     sinks: Iterable[Sink] = (),
     observers: Iterable[Callable[[Alert], object]] = (),
-    routes: "Mapping[str, Route] | None" = None,
+    terminal: TextIO | None = None,
 ) -> Iterator[Monitor]:
     """Yield the monitor, while `--listen` serves it. No output is touched until it runs.
 
-    `source` stands in for that of the settings, `sinks` and `observers` come after its output,
-    and `routes` are further pages to serve.
+    `source` stands in for that of the settings, and `sinks` and `observers` come after its output.
+    Incidents and live counts are shown on `terminal`.
     """
     reads = {"the input": settings.source, "--model": settings.model, "--config": settings.config}
     output = "standard output" if settings.output == "-" else "--output"
     check_clashes(reads, {output: settings.output, "--rejects": settings.rejects}, settings.state)
-    detector, digest = _make_detector(settings)
+    detector, digest = make_detector(settings)
     every = settings.checkpoint_every
+    if settings.listen is not None:
+        from streamnovelty.connectors.web.activity import Activity
+
+        activity = Activity(settings.roles, settings.time_format)
+        sinks, observers = [*sinks, activity], [*observers, activity.on_alert]
+    if terminal is not None:
+        from streamnovelty.connectors.cli.terminal import TerminalView
+
+        view = TerminalView(terminal, settings.time_format)
+        observers = [*observers, view.on_alert]
     with ExitStack() as stack:
         monitor = Monitor(
             hooks=_open_hooks(settings.alert),
@@ -64,10 +71,16 @@ def assemble(
             checkpoint_every=CHECKPOINT_EVERY if every is None else every.total_seconds(),
         )
         if settings.listen is not None:
+            from streamnovelty.connectors.web.live import live_routes
+            from streamnovelty.connectors.web.page import describe_run
             from streamnovelty.connectors.web.server import WebServer
 
+            heading = describe_run(settings.source, settings.roles, detector)
+            routes = live_routes(activity, monitor.stats, heading, settings.time_format)
             server = stack.enter_context(WebServer(settings.listen, monitor.stats, routes))
             log.info("serving %s", server.url)
+        if terminal is not None:
+            stack.enter_context(view.showing(monitor))
         yield monitor
 
 
@@ -108,7 +121,7 @@ def _open_hooks(urls: tuple[str, ...]) -> Mapping[str, Hook]:
     return open_hooks(urls)
 
 
-def _make_detector(settings: Settings) -> tuple[NoveltyDetector, str | None]:
+def make_detector(settings: Settings) -> tuple[NoveltyDetector, str | None]:
     """Return the detector that keys start from and, if it is a saved one, its digest."""
     given: dict[str, Any] = {
         name: None if value == "all" else value

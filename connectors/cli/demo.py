@@ -1,6 +1,7 @@
 """`streamnovelty demo`: the defaults on real data that River bundles."""
 
 import heapq
+import sys
 from typing import Any
 
 import click
@@ -29,7 +30,8 @@ def demo(output: str | None) -> None:
     click.echo(INTRODUCTION, err=to_stderr)
     findings = Findings()
     settings = Settings(source=str(Shuttle().path), ignore=(TRUTH,), output=output)
-    with assemble(settings, sinks=[findings]) as monitor:
+    terminal = sys.stdout if output is None and sys.stdout.isatty() else None
+    with assemble(settings, sinks=[findings], terminal=terminal) as monitor:
         stats = run_to_end(monitor)
     click.echo("\n".join(["", summarise(stats), "", *findings.describe()]), err=to_stderr)
 
@@ -86,11 +88,12 @@ class Findings:
     def _auc(self) -> float:
         import numpy as np
 
+        from streamnovelty.connectors.web.ranking import Ranking
+
         scores, truths = np.array(self._scores), np.array(self._truths)
-        normal = np.sort(scores[~truths])
-        below = np.searchsorted(normal, scores[truths], "left")
-        up_to = np.searchsorted(normal, scores[truths], "right")
-        return float((below + up_to).mean() / 2 / len(normal))
+        ranking = Ranking(scores[truths])
+        ranking.add_normal(scores[~truths])
+        return ranking.roc_auc()
 
 
 def _short(value: Any) -> str:

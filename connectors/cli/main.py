@@ -9,6 +9,7 @@ import click
 from streamnovelty.connectors.cli.console import log_to_stderr, printable
 from streamnovelty.connectors.cli.demo import demo
 from streamnovelty.connectors.cli.fit import fit
+from streamnovelty.connectors.cli.report import report
 from streamnovelty.connectors.cli.run import run
 from streamnovelty.errors import SettingsError, StreamNoveltyError
 
@@ -32,7 +33,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, fit, demo],
+    commands=[run, fit, report, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamnovelty")
@@ -43,5 +44,6 @@ def main() -> None:
     Examples:
       streamnovelty demo
       streamnovelty run readings.csv --output scores.jsonl
+      streamnovelty report readings.csv --out readings.html
       tail -f metrics.jsonl | streamnovelty run --key host --alert https://example.org/hook
     """

@@ -93,6 +93,13 @@ file_format = _group(
 
 rejects = option("--rejects", metavar="DEST", help="Write refused records here, with reasons.")
 
+memory = option(
+    "--memory",
+    metavar="SIZE",
+    type=values.size,
+    help="The budget for the models of all keys.  [default: 2GB]",
+)
+
 operation = _group(
     option(
         "--alert",
@@ -100,7 +107,7 @@ operation = _group(
         multiple=True,
         help="Send incidents to a webhook, alertmanager://HOST:PORT or apprise URL. Repeatable.",
     ),
-    option("--listen", metavar="[HOST:]PORT", help="Serve /metrics and /healthz."),
+    option("--listen", metavar="[HOST:]PORT", help="Serve a live page, /metrics and /healthz."),
     option("--state", metavar="DIR", help="Keep checkpoints and idle models here, and resume."),
     option(
         "--checkpoint-every",
@@ -108,12 +115,7 @@ operation = _group(
         type=values.duration,
         help="The time between checkpoints.  [default: 10s]",
     ),
-    option(
-        "--memory",
-        metavar="SIZE",
-        type=values.size,
-        help="The budget for the models of all keys.  [default: 2GB]",
-    ),
+    memory,
     option(
         "--kafka",
         metavar="NAME=VALUE",

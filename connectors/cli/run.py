@@ -15,16 +15,17 @@ from streamnovelty.connectors.cli.settings import Settings
 @options.fields
 @options.detector
 @options.model
-@click.option("--output", metavar="DEST", default="-", help="A file or topic.  [default: stdout]")
+@click.option("--output", metavar="DEST", help="A file, a topic, or - for stdout.  [default: -]")
 @options.rejects
 @options.operation
 @options.file_format
 @options.config
-def run(**flags: Any) -> None:
+def run(output: str | None, **flags: Any) -> None:
     """Score each record of SOURCE, and alert on incidents.
 
     SOURCE is a CSV or JSON Lines file, - for stdin (the default), or kafka://HOST:PORT/TOPIC.
-    Each record gives one line of JSON, in order. Everything else goes to stderr.
+    Each record gives one line of JSON, in order. Everything else goes to stderr. A terminal shows
+    incidents and live counts instead, unless --output is given.
 
     \b
     Examples:
@@ -36,8 +37,13 @@ def run(**flags: Any) -> None:
     """
     from streamnovelty.connectors.cli.assemble import assemble
 
-    settings = Settings(**flags)
-    if settings.source == "-" and sys.stdin.isatty():
+    typed = flags["source"] == "-" and sys.stdin.isatty()
+    shown = output is None and sys.stdout.isatty() and not typed
+    settings = Settings(**flags, output=None if shown else output or "-")
+    if typed:
         log.info("reading what you type, until Ctrl-D; see `streamnovelty run --help`")
-    with assemble(settings) as monitor:
-        log.info("%s", summarise(run_to_end(monitor)))
+    if shown:
+        log.info("showing incidents; --output - gives each record's line of JSON")
+    with assemble(settings, terminal=sys.stdout if shown else None) as monitor:
+        stats = run_to_end(monitor)
+    log.info("%s", summarise(stats))

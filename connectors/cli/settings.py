@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
 
+from streamnovelty.monitor.columns import Names
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -39,3 +41,7 @@ class Settings:
     memory: int | None = None
     kafka: dict[str, str] = field(default_factory=dict, repr=False)
     config: str | None = None
+
+    @property
+    def roles(self) -> Names:
+        return Names(self.key, self.time, self.label, self.ignore)

@@ -1,0 +1,130 @@
+"""Listens to a replay, as a sink and an observer, and keeps what the report is made from."""
+
+import heapq
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnovelty.connectors.web.describe import Clock
+from streamnovelty.connectors.web.signals import Signals, flat
+from streamnovelty.connectors.web.spool import Chunk, Spool
+from streamnovelty.connectors.web.tally import Tally, is_anomaly
+from streamnovelty.monitor.adapters import CallableSink
+from streamnovelty.monitor.columns import Names, find
+from streamnovelty.monitor.ports import Alert, Record, Result
+
+INCIDENTS_KEPT = 1000
+_SIGNALS_KEPT = 1000
+
+
+@dataclass(slots=True)
+class Span:
+    """An incident's first and last novel record, counted within its key."""
+
+    first: int
+    last: int
+    labelled: bool = False
+
+
+class Closed(NamedTuple):
+    alert: Alert
+    opening: Alert
+    span: Span
+
+
+@dataclass(slots=True)
+class KeyHistory:
+    number: int
+    records: int = 0
+    incidents: int = 0
+    peak: float = -1.0
+    span: Span = field(default_factory=lambda: Span(0, 0))
+
+
+class Recording(CallableSink):
+    """`roles` must list the field `truth` as ignored. The spool outlives the monitor's run."""
+
+    def __init__(
+        self, spool: Spool, roles: Names, time_format: str | None, rate: float, truth: str | None
+    ) -> None:
+        self.spool, self.truth = spool, truth
+        self.clock = Clock(time_format)
+        self.signals = Signals(roles, time_format, _SIGNALS_KEPT)
+        self.tally = Tally(rate, self.clock)
+        self.keys: dict[str | None, KeyHistory] = {}
+        self.records = 0
+        self.last_time: Any = None
+        self.blame: defaultdict[str, float] = defaultdict(float)
+        """By field, its shares of the incidents' peak scores."""
+        self._spans: dict[int, Span] = {}
+        self._openings: dict[str, Alert] = {}
+        self._highest: list[tuple[float, int, Closed]] = []
+
+    def write(self, items: list[Result], records: Any = None) -> None:
+        records = flat(records)
+        labelled = self._labels(records)
+        numbers, places = self._follow(items, labelled)
+        chunk = Chunk(
+            start=self.records,
+            ids=np.array([result.id for result in items]),
+            keys=np.array(numbers),
+            places=np.array(places),
+            times=[result.time for result in items],
+            scores=np.array([result.score for result in items], float),
+            labelled=np.array(labelled),
+            values=self.signals.read(records),
+        )
+        self.spool.add(chunk)
+        self.records += len(items)
+        self.last_time = items[-1].time
+        for time in chunk.times[::100]:
+            self.clock(time)  # A later date can settle whether the first ones put the day first.
+
+    def on_alert(self, alert: Alert) -> None:
+        if alert.status == "open":
+            self._openings[alert.incident] = alert
+            return
+        for blame in alert.explanation.features:
+            self.blame[blame.name] += blame.share * alert.peak_score
+        closed = Closed(alert, self._openings.pop(alert.incident), self._spans.pop(alert.first_id))
+        heapq.heappush(self._highest, (alert.peak_score, -alert.first_id, closed))
+        if len(self._highest) > INCIDENTS_KEPT:
+            heapq.heappop(self._highest)
+
+    def incidents(self) -> list[Closed]:
+        """Those kept, the highest peak first."""
+        return [closed for _, _, closed in sorted(self._highest, reverse=True)]
+
+    def _labels(self, records: list[Record]) -> list[bool]:
+        if self.truth is None:
+            return [False] * len(records)
+        values = [record.get(self.truth) for record in records]
+        if None in values:
+            fields = {fields: find(self.truth, fields) for fields in set(map(tuple, records))}
+            values = [record.get(fields[tuple(record)] or self.truth) for record in records]
+        meanings = {text: is_anomaly(text) for text in dict.fromkeys(map(str, values))}
+        return [meanings[str(value)] for value in values]
+
+    def _follow(self, results: list[Result], labels: list[bool]) -> tuple[list[int], list[int]]:
+        """Return the number of each result's key, and its place among that key's."""
+        keys, tally, numbers, places = self.keys, self.tally, [], []
+        for result, labelled in zip(results, labels, strict=True):
+            if (history := keys.get(result.key)) is None:
+                history = keys[result.key] = KeyHistory(len(keys))
+            place = history.records
+            history.records += 1
+            numbers.append(history.number)
+            places.append(place)
+            if result.score is not None and result.score > history.peak:
+                history.peak = result.score
+            if labelled or (result.p_value is not None and result.p_value <= tally.loosest):
+                tally.see(result, place, labelled)
+            if result.alert:
+                history.incidents += 1
+                history.span = self._spans[result.id] = Span(place, place)
+            if result.novel:
+                history.span.last = place
+                history.span.labelled |= labelled
+        return numbers, places

@@ -1,0 +1,67 @@
+// Where the ticks go. Points are evenly spaced, so repeated and backward times do no harm.
+
+const DAY = 86400;
+const TIME_STEPS = [
+  ...[1, 2, 5, 10, 15, 30].flatMap((n) => [n, 60 * n]),
+  ...[1, 2, 3, 6, 12].map((hours) => hours * 3600),
+  ...[1, 2, 4, 7, 14, 28, 56, 91, 182, 365, 730, 1826, 3652].map((days) => days * DAY),
+].sort((a, b) => a - b);
+const TICK_WIDTH = 90;
+
+/** The last place in a sorted list whose item is not above `value`, or -1. */
+function placeOf(sorted, value) {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}
+
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
+}
+
+/** Whether the axis can show dates. Otherwise it shows the records' ids. */
+function runsForward({ times }) {
+  return times.every((time, i) => isDate(time) && !(time < times[i - 1])) && times.at(-1) > times[0];
+}
+
+/** Returns [position, label] for round times or ids between two positions. */
+function ticks(timeline, min, max, width) {
+  const dated = runsForward(timeline);
+  const values = dated ? timeline.times : timeline.x;
+  const [first, last] = [values[Math.max(Math.floor(min), 0)], values[Math.ceil(max)] ?? values.at(-1)];
+  const least = ((last - first) * TICK_WIDTH) / Math.max(width, TICK_WIDTH);
+  const step = (dated && TIME_STEPS.find((step) => step >= least)) || roundStep(least);
+  const found = [];
+  let day = null;
+  for (let value = Math.ceil(first / step) * step; value <= last; value += step) {
+    const point = placeOf(values, value);
+    const position = point + ((value - values[point]) / (values[point + 1] - values[point]) || 0);
+    const room = ((position - (found.at(-1)?.[0] ?? -Infinity)) / (max - min)) * width;
+    if (position < min || position > max || room < 0.85 * TICK_WIDTH) continue;
+    if (!dated) {
+      found.push([position, count(value)]);
+      continue;
+    }
+    const [date, time] = stamp(value).split(" ");
+    const clock = step < 60 ? time : time.slice(0, 5);
+    found.push([position, step >= DAY ? date : date === day ? clock : `${clock}\n${date}`]);
+    day = date;
+  }
+  return found;
+}
+
+/** Short labels that still differ, however large or small the values. */
+function valueLabels(values) {
+  const size = Math.max(...values.map(Math.abs));
+  const notation = size >= 1e15 || (size && size < 1e-3) ? "scientific" : size >= 1e5 ? "compact" : "standard";
+  for (const maximumSignificantDigits of [4, 5, 6]) {
+    const labels = values.map((value) => value.toLocaleString("en-US", { notation, maximumSignificantDigits }));
+    if (new Set(labels).size === labels.length) return labels;
+  }
+  return values.map((value) => `…${String(Number(value.toPrecision(15))).slice(-5)}`);
+}
