@@ -69,7 +69,7 @@ class Calibration(NamedTuple):
 
     def _values(self) -> Array:
         tail = self.tail[0]
-        return self.ring[np.arange(tail.kept - tail.count, tail.kept) % max(len(self.ring), 1)]
+        return self.ring.take(np.arange(tail.kept - tail.count, tail.kept) % max(len(self.ring), 1))
 
     @classmethod
     def _holding(cls, tail: Array, values: Array, room: int) -> "Calibration":
@@ -80,12 +80,17 @@ class Calibration(NamedTuple):
 
 
 @inline
-def _count_below(ordered: Array, value: float) -> int:
+def _count_below(ordered: Array, value: np.float32) -> int:
     low, high = 0, len(ordered)
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if ordered[middle] < value else (low, middle)
     return low
+
+
+@inline
+def is_ready(calibration: Calibration) -> bool:
+    return bool(calibration.tail[0].seen >= READY_AFTER)
 
 
 @inner
@@ -105,10 +110,10 @@ def surprise(calibration: Calibration, raw: float) -> float:
 
 
 @inner
-def observe(calibration: Calibration, raw: float, score: float, nearest: float) -> None:
+def observe(calibration: Calibration, raw: float, nearest: float) -> None:
     """Learn a record's raw score. `nearest` is its distance to the nearest stored sample."""
     tail = calibration.tail[0]
-    withheld = _is_anomaly(calibration, 10.0**-score, nearest)
+    withheld = _is_anomaly(calibration, 10.0 ** -surprise(calibration, raw), nearest)
     tail.seen += 1
     if not withheld:
         _keep(calibration, np.float32(math.log(_OFFSET + raw)))
@@ -133,7 +138,7 @@ def _is_anomaly(calibration: Calibration, p_value: float, nearest: float) -> boo
 
 
 @inline
-def _keep(calibration: Calibration, value: float) -> None:
+def _keep(calibration: Calibration, value: np.float32) -> None:
     """Hold the newer half of the stream, as raw scores run high while the window fills."""
     tail, ring, ordered = calibration.tail[0], calibration.ring, calibration.ordered
     hole = tail.count

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.decision.policy import SUSPECT_RANK
-from streamnovelty.decision.records import spread_over
 from streamnovelty.decision.reference import Reference
 from streamnovelty.decision.results import Blame, Explanation, Neighbor
 from streamnovelty.features.fields import CATEGORY, FLAG, VECTOR, Field, Fields
+from streamnovelty.features.fit import spread_over
 from streamnovelty.features.flatten import LONGEST_TEXT, flatten
 from streamnovelty.features.scale import Scale
 from streamnovelty.kernels.compile import Array, entry
@@ -52,7 +52,7 @@ def explain(
     )
     order = np.argsort(-totals, kind="stable")[:most]
     typical, texts = _middle(rows[peers], len(row)), _texts(sample)
-    blamed = []
+    blamed: list[Blame] = []
     for field, share in zip(
         [listed[i] for i in order], totals[order] / (math.fsum(totals) or 1), strict=True
     ):

@@ -30,12 +30,7 @@ class Records:
         self._resize(length, columns)
 
     def append(self, rows: Array, labels: Any, times: Any, clocks: Any) -> None:
-        at = self.count % len(self.notes)
-        at = (
-            slice(at, at + len(rows))
-            if at + len(rows) <= len(self.notes)
-            else self._at_next(len(rows))
-        )
+        at = self._at_next(len(rows))
         width, notes = rows.shape[1], np.zeros(len(rows), NOTE)
         self.rows[at, :width], self.rows[at, width:] = rows, np.nan
         notes["label"], notes["time"], notes["clock"] = labels, times, clocks
@@ -55,6 +50,10 @@ class Records:
         at = numbers % max(len(self.notes), 1)
         return self.rows[at], self.notes[at]
 
+    def labels(self, numbers: Array) -> Array:
+        labels: Array = self.notes["label"][numbers % max(len(self.notes), 1)]
+        return labels
+
     def to_state(self, first: int, width: int) -> dict[str, Any]:
         rows, notes = self.take(np.arange(first, self.count))
         columns = {name: notes[name].copy() for name in NOTE.names or ()}
@@ -73,7 +72,9 @@ class Records:
             records.notes["rank"][at] = state["rank"]
         return records
 
-    def _at_next(self, count: int) -> Any:
+    def _at_next(self, count: int) -> slice | Array:
+        if (at := self.count % len(self.notes)) + count <= len(self.notes):
+            return slice(at, at + count)
         return np.arange(self.count, self.count + count) % len(self.notes)
 
     def _resize(self, length: int, columns: int) -> None:
@@ -83,11 +84,3 @@ class Records:
         if len(numbers):
             at, width = numbers % length, rows.shape[1]
             self.rows[at, :width], self.rows[at, width:], self.notes[at] = rows, np.nan, notes
-
-
-def spread_over(first: int, stop: int, most: int) -> Array:
-    """At most `most` record numbers, evenly spread, with offsets that no period can alias with."""
-    if stop - first <= most:
-        return np.arange(first, stop)
-    steps = np.arange(most)
-    return first + ((steps + steps * 0.6180339887498949 % 1) * ((stop - first) / most)).astype(int)

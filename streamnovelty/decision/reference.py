@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.decision.calibration import Calibration
+from streamnovelty.decision.calibration import READY_AFTER, Calibration
 from streamnovelty.decision.policy import RECENT
-from streamnovelty.decision.records import Records, spread_over
+from streamnovelty.decision.records import Records
 from streamnovelty.decision.space import Space
 from streamnovelty.decision.verdict import SCRATCH, VERDICT, Judge, verdict_step
 from streamnovelty.errors import StateError
 from streamnovelty.features.fields import CATEGORY, Fields
-from streamnovelty.features.fit import fit_scale, has_moved, with_donors
+from streamnovelty.features.fit import fit_scale, has_moved, spread_over, with_donors
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors.engine import Engine, Settings
 from streamnovelty.scores.lof import slot_lofs
@@ -34,8 +34,8 @@ class Reference:
         self.space: Space | None = None
         # A new scale takes over once its own window has been filled, a few rows with each record.
         self._successor: Space | None = None
-        self._calibration, self._recent = Calibration.empty(), np.zeros(0)
-        self.by_class = False
+        self._plain, self._classed = Calibration.empty(), Calibration.empty()
+        self._recent, self._by_class = np.zeros(0), False
         self._judge: Judge | None = None
         self._single = np.zeros(1, VERDICT)
 
@@ -55,9 +55,9 @@ class Reference:
         count = self.records.count
         if self._successor:
             return 1
-        return (
-            _TICK if count >= _EARLY_FITS[1] else _EARLY_FITS[count >= _EARLY_FITS[0]]
-        ) - count % _TICK
+        return min(
+            (fit - count for fit in _EARLY_FITS[:2] if fit > count), default=_TICK - count % _TICK
+        )
 
     @property
     def nbytes(self) -> int:
@@ -66,7 +66,7 @@ class Reference:
         return engines + records + min(4 * self.records.count, 48_000) + 200 * len(self.fields)
 
     def held_labels(self) -> Array:
-        return self.records.take(np.arange(self.first, self.records.count))[1]["label"]
+        return self.records.labels(np.arange(self.first, self.records.count))
 
     def judge(self, rows: Array) -> Array:
         """Verdicts on raw rows. One row's is overwritten by the next call."""
@@ -111,18 +111,15 @@ class Reference:
         )
         return verdicts
 
-    def upkeep(self, several_classes: bool) -> None:
+    def upkeep(self) -> None:
         """Call after each `learn`, once its verdicts have been explained."""
-        if several_classes and not self.by_class:
-            # Raw scores by class are on another scale, so their history starts afresh.
-            self.by_class, self._calibration, self._judge = True, Calibration.empty(), None
         count = self.records.count
         if count % _TICK == 0 or count in _EARLY_FITS:
             self._judge = None
+            self._by_class = self._classed.tail[0].seen >= READY_AFTER and self._has_classes()
             due = count in _EARLY_FITS or count % (_TICK * _TICKS_PER_FIT) == 0
-            if not self._successor and (
-                due or self._calibration.tail[0].burst >= _BURST_BEFORE_A_FIT
-            ):
+            in_a_burst = self._plain.tail[0].burst >= _BURST_BEFORE_A_FIT
+            if (due or in_a_burst) and not self._successor:
                 self._refit()
         if self._successor:
             self._rebuild(self._successor)
@@ -133,14 +130,20 @@ class Reference:
         coming = _TICK - count % _TICK if self.space else _EARLY_FITS[0] - count
         self.records.make_room(self.first, coming, self.fields.width, self.settings.limit)
         if self.space:
-            self._calibration = self._calibration.with_room(coming)
+            self._plain, self._classed = (
+                self._plain.with_room(coming),
+                self._classed.with_room(coming),
+            )
             if len(self._recent) == 0:
                 self._recent = np.zeros(RECENT)
         offset = self.space.offset if self.space else 0
-        self._judge = Judge(
-            self._calibration, self._recent, self.records.notes, offset, self.by_class
-        )
+        histories = self._plain, self._classed, self._recent
+        self._judge = Judge(*histories, self.records.notes, offset, bool(self._by_class))
         return self._judge
+
+    def _has_classes(self) -> bool:
+        labels = self.records.labels(spread_over(self.first, self.records.count, _FIT_SAMPLE))
+        return bool(((labels > 0) & (labels < labels.max())).any())
 
     def _refit(self) -> None:
         rows, _ = self.records.take(spread_over(self.first, self.records.count, _FIT_SAMPLE))
@@ -155,10 +158,13 @@ class Reference:
     def _rebuild(self, successor: Space) -> None:
         if successor.stop < self.first:  # A gap in time has emptied the window under it.
             self._successor = successor = Space(successor.scale, Engine(self.settings), self.first)
-        size = len(self)
-        successor.catch_up(
-            self.records, size if size <= _REBUILT_AT_ONCE else 64 if size < 4096 else 8
+        # Each row costs more in a larger window, so fewer are moved at a time.
+        pace = (
+            _REBUILT_AT_ONCE
+            if len(self) <= _REBUILT_AT_ONCE
+            else max(8, 64_000 // max(len(self), 1000))
         )
+        successor.catch_up(self.records, pace)
         if successor.stop == self.records.count:
             self.space, self._successor, self._judge = successor, None, None
 
@@ -166,33 +172,34 @@ class Reference:
         """Free the fields and texts that no record in the window has."""
         fields, usual = self.fields, space.scale.usual
         unusual = [field for field in fields if not usual[field.columns].any()]
-        rows, at = (
-            self.records.rows,
-            np.arange(self.first, self.records.count) % len(self.records.rows),
-        )
-        fields.drop(field for field in unusual if np.isnan(rows[at, field.columns]).all())
+        rows = self.records.rows
+        at = np.arange(self.first, self.records.count) % len(rows)
+        fields.drop([field for field in unusual if np.isnan(rows[at, field.columns]).all()])
         if len(fields.texts) > len(self):
             codes = np.unique([rows[at, f.start] for f in fields if f.kind == CATEGORY]).tolist()
             fields.texts = {int(code): fields.texts[code] for code in codes if code in fields.texts}
 
     def to_state(self) -> dict[str, Any]:
-        seen = int(self._calibration.tail[0].seen)
+        seen = int(self._plain.tail[0].seen)
         return {
             "records": self.records.to_state(self.first, self.fields.width),
             "space": self.space and self.space.to_state(),
             "successor": self._successor and self._successor.to_state(),
-            "calibration": self._calibration.to_state(),
+            "plain": self._plain.to_state(),
+            "classed": self._classed.to_state(),
             "recent": self._recent[:seen].copy(),
-            "by_class": self.by_class,
+            "by_class": bool(self._by_class),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.records, self.by_class = Records.from_state(state["records"]), bool(state["by_class"])
+        self.records, self._by_class = Records.from_state(state["records"]), bool(state["by_class"])
         self.space, self._successor = (
             state[name] and Space.from_state(state[name], self.settings, self.fields.width)
             for name in ("space", "successor")
         )
-        self._calibration = Calibration.from_state(state["calibration"])
+        self._plain, self._classed = (
+            Calibration.from_state(state[name]) for name in ("plain", "classed")
+        )
         if self.space:
             self._recent = np.pad(np.asarray(state["recent"], float), (0, RECENT))[:RECENT].copy()
         records, successor = self.records, self._successor

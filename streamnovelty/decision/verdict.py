@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnovelty.decision.calibration import READY_AFTER, Calibration, observe, surprise
+from streamnovelty.decision.calibration import Calibration, is_ready, observe, surprise
 from streamnovelty.decision.policy import SUSPECT_RANK, rank_among_recent, trust
 from streamnovelty.kernels.compile import Array, entry, inline, inner, record
 from streamnovelty.kernels.vectors import dot
@@ -32,6 +32,7 @@ VERDICT = record(
     ready="?",
     label="i4",  # of the nearest labelled neighbour
     raw="f8",
+    raw_by_class="f8",  # NaN unless it is needed
     nearest_distance="f8",
     oldest="i8",  # the window held the records from this number on
     nearest=("i8", NEAREST_KEPT),  # their numbers, or -1
@@ -41,9 +42,14 @@ SUMMARY = np.zeros(0, VERDICT)[["score", "lof", "local", "ready", "label"]].dtyp
 
 
 class Judge(NamedTuple):
-    """A record's number is the engine's plus `offset`, and indexes the ring `notes`."""
+    """A record's number is the engine's plus `offset`, and indexes the ring `notes`.
 
-    calibration: Calibration
+    There are two raw scores, plain and by class, on different scales. Each keeps its own history,
+    so that `by_class` can change without a new warm-up.
+    """
+
+    plain: Calibration
+    classed: Calibration
     recent: Array
     notes: Array
     offset: int
@@ -72,7 +78,7 @@ def verdict_step(
     verdicts: Array,
 ) -> int:
     """A query that is still current keeps the verdict that scoring it left in `verdicts`."""
-    calibration, status = judge.calibration, search.status[0]
+    status = search.status[0]
     for i in range(start, len(chunk.points)):
         verdict = verdicts[i]
         if not status.current:
@@ -81,12 +87,17 @@ def verdict_step(
             if status.wanted:
                 return i
             _weigh(window, search.found[: status.near], chunk.points[i], judge, scratch, verdict)
-            verdict.score = surprise(calibration, verdict.raw)
-            verdict.ready = calibration.tail[0].seen >= READY_AFTER
+            if judge.by_class:
+                verdict.score = surprise(judge.classed, verdict.raw_by_class)
+            else:
+                verdict.score = surprise(judge.plain, verdict.raw)
+            verdict.ready = is_ready(judge.plain)
         if learn:
-            rank = rank_among_recent(judge.recent, calibration.tail[0].seen, verdict.raw)
+            rank = rank_among_recent(judge.recent, judge.plain.tail[0].seen, verdict.raw)
             _note(judge, window.header[0].learnt).rank = rank
-            observe(calibration, verdict.raw, verdict.score, verdict.nearest_distance)
+            observe(judge.plain, verdict.raw, verdict.nearest_distance)
+            if not math.isnan(verdict.raw_by_class):
+                observe(judge.classed, verdict.raw_by_class, verdict.nearest_distance)
             admit(window, search, chunk, i)
     status.current = len(chunk.points) == 1 and not learn
     return len(chunk.points)
@@ -108,10 +119,8 @@ def _weigh(
     verdict: np.record,
 ) -> None:
     members, system, solved = scratch
-    verdict.nearest_distance, verdict.oldest = (
-        found[0].distance,
-        window.header[0].oldest + judge.offset,
-    )
+    verdict.nearest_distance = found[0].distance
+    verdict.oldest = window.header[0].oldest + judge.offset
     for i in range(NEAREST_KEPT):
         newest = window.entries[found[i].slot].last + judge.offset if i < len(found) else -1
         verdict.nearest[i] = newest
@@ -121,24 +130,24 @@ def _weigh(
     members = members[:size]
     number_classes(members)
 
-    # The kernel is as wide as the neighbourhood, so the model reads alike in dense and sparse parts.
+    # The kernel is as wide as the neighbourhood, so dense and sparse parts read alike.
     squares = copies = 0.0
     for member in members:
         squares += member.copies * member.distance**2
         copies += member.copies
     width = max(math.sqrt(2 * squares / copies), 1e-100)
     fill_system(window, RBF, width, members, point, system)
-    spacing = _spacing(system, size, width) if judge.by_class else 0.0
+    labelled = judge.by_class or verdict.label != 0
+    spacing = _spacing(system, size, width) if labelled else 0.0
     classes = fit(_NOISE, members, system, solved)
     # The Gaussian-process variance, as the distance at which one neighbour would leave as much.
     unexplained = width * math.sqrt(-0.5 * math.log1p(-variance(solved, size, 1.0)))
-    if judge.by_class:
+    verdict.raw, verdict.raw_by_class = trusted_distance + 0.5 * unexplained, np.nan
+    if labelled:
         vote = 0.0
         for group in range(classes):
             vote = max(vote, dot(solved[size, :size], solved[size + 1 + group]))
-        verdict.raw = unexplained * math.exp(1 - min(vote, 1.0)) / math.sqrt(spacing + 0.1)
-    else:
-        verdict.raw = trusted_distance + 0.5 * unexplained
+        verdict.raw_by_class = unexplained * math.exp(1 - min(vote, 1.0)) / math.sqrt(spacing + 0.1)
     verdict.local = null_space_distance(system, solved, size, classes)
 
 

@@ -10,6 +10,7 @@ from streamnovelty.decision.reference import Reference, undecided
 from streamnovelty.decision.verdict import LOF_NEIGHBORS
 from streamnovelty.detectors.base import hashable, savable
 from streamnovelty.errors import InputError, RecordError, StateError
+from streamnovelty.features.encoder import Encoder
 from streamnovelty.features.fields import KINDS, MOST_COLUMNS, Field, Fields
 from streamnovelty.features.labels import Labels
 from streamnovelty.features.tables import Table, beside, cut, length
@@ -38,17 +39,18 @@ class Intake:
         self, limit: int | None, clock: Clock | None, labels: Labels, index: str, timeseries: bool
     ) -> None:
         self._clock, self._labels, self.frozen = clock, labels, False
-        self._fields = Fields(0, 0)
+        self._fields = Fields(0)
+        self._encoder = Encoder(self._fields)
         duration = clock.duration if clock else None
         settings = Settings(LOF_NEIGHBORS, True, limit, duration, _LEAST_KEPT, index=index)
         self.reference = Reference(settings, self._fields)
 
     def judge_one(self, sample: Any, time: Any) -> Array:
         fields, known = self._fields, len(self._fields)
-        rows, problem = fields.encode((sample,), False)
+        rows, problem = self._encoder.encode((sample,), False)
         fields.roll_back(known)
         if problem:
-            raise RecordError(str(problem))
+            raise RecordError(problem)
         return undecided(1) if self._blanks(rows) else self.reference.judge(rows)
 
     def learn_one(self, sample: Any, label: Any, time: Any) -> None:
@@ -66,10 +68,8 @@ class Intake:
             raise RecordError("a window given as a duration needs each record's time: pass t=")
         while start < count:
             stop = start + (reference.until_upkeep if learn else _ROWS_SCORED_TOGETHER)
-            if labels and learn and not reference.by_class:
-                stop = self._past_second_class(labels, start, stop)
             block, known = cut(batch, start, stop), len(fields)
-            rows, problem = fields.encode(block, learn)
+            rows, problem = self._encoder.encode(block, learn)
             samples = () if isinstance(block, Table) else block
             try:
                 for first, last, blank in self._runs(rows):
@@ -83,12 +83,12 @@ class Intake:
                         verdicts = reference.judge(run)
                     yield Part(samples[first:last], run, verdicts, number, learn)
                     if learn and not blank:
-                        reference.upkeep(len(self._labels.names) > 1)
+                        reference.upkeep()
             finally:
                 if not learn:
                     fields.roll_back(known)
             if problem:
-                raise RecordError(str(problem), start + len(rows))
+                raise RecordError(problem, start + len(rows))
             start = stop
 
     def _learn(self, rows: Array, labels: list[Any] | None, times: list[float]) -> Array:
@@ -100,16 +100,8 @@ class Intake:
             clocks = [self._clock.advance(time if time == time else None) for time in times]
         return self.reference.learn(rows, codes, times, clocks)
 
-    def _past_second_class(self, labels: list[Any], start: int, stop: int) -> int:
-        """Records after the first of a second class are judged by class."""
-        seen = Labels(self._labels.names.items())
-        for i in range(start, min(stop, len(labels))):
-            if seen.code(labels[i]) > 1:
-                return i + 1
-        return stop
-
     def _blanks(self, rows: Array) -> list[int]:
-        """The rows with no value at all. They say nothing, so they are neither judged nor learnt."""
+        """The rows with no value at all. They are neither judged nor learnt."""
         if len(rows) == 1 and (last := rows.item(-1)) == last:
             return []
         blanks: list[int] = np.flatnonzero(np.isnan(rows).all(axis=1)).tolist()
@@ -137,7 +129,8 @@ class Intake:
             f.kind in KINDS and 0 <= f.start < f.start + f.length <= MOST_COLUMNS for f in saved
         ):
             raise StateError("the saved fields are inconsistent")
-        self._fields = Fields(self._fields.reserved, self._fields.derived, saved)
+        self._fields = Fields(self._fields.derived, saved)
+        self._encoder = Encoder(self._fields)
         self._fields.texts = dict(state["texts"])
         self.reference = Reference(self.reference.settings, self._fields)
         self.reference.restore(state)

@@ -18,19 +18,28 @@ _WIDE = 128
 _DONORS = 128
 
 
+def spread_over(first: int, stop: int, most: int) -> Array:
+    """At most `most` positions, evenly spread, with offsets that no period can alias with."""
+    if stop - first <= most:
+        return np.arange(first, stop)
+    steps = np.arange(most)
+    offsets = (steps + steps * 0.6180339887498949 % 1) * ((stop - first) / most)
+    positions: Array = first + offsets.astype(int)
+    return positions
+
+
 def fit_scale(fields: Fields, rows: Array) -> Scale:
     """`rows` are raw, and in order of arrival."""
     present, few = ~np.isnan(rows), max(1, int(_UNKNOWN_SHARE * len(rows)))
     usual = present.sum(axis=0) > few
     known = [field for field in fields if usual[field.columns].any()]
-    for field in (Field("", "", 0, fields.reserved), *known):
+    for field in known:
         usual[field.columns] = True
     surprise = _jump(max(present[:, ~usual].any(axis=1).sum(), 1) / len(rows))
 
     counters = _counters(known, rows)
     numeric = [f for f in known if f.kind != kinds.CATEGORY and f not in counters] or counters
-    columns = [np.arange(fields.reserved), *(np.r_[field.columns] for field in numeric)]
-    sources = np.concatenate(columns)
+    sources = np.array([c for f in numeric for c in range(f.start, f.columns.stop)], int)
     axes = _fit_axes(rows, sources[present[:, sources].any(axis=0)])
     _share_gains(axes, numeric)
 
@@ -57,7 +66,7 @@ def with_donors(scale: Scale, rows: Array) -> Scale:
         axis=1
     )
     rows = rows[gaps <= np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]]
-    rows = np.ascontiguousarray(rows[:: -(-len(rows) // _DONORS)])
+    rows = rows[spread_over(0, len(rows), _DONORS)]
     return scale._replace(donors=scale._replace(donors=scale.donors[:0]).apply(rows))
 
 

@@ -20,7 +20,7 @@ def as_batch(batch: Any) -> Table | Sequence[Any]:
     """A table where the batch is all numbers, and otherwise its samples."""
     if isinstance(batch, list | tuple) and (not batch or isinstance(batch[0], Mapping)):
         return batch
-    if hasattr(batch, "columns"):
+    if hasattr(type(batch), "columns"):
         return _from_frame(batch)
     try:
         values = np.asarray(batch)
@@ -46,7 +46,7 @@ def _from_frame(native: Any) -> Table | Sequence[Any]:
         values = frame.to_numpy()
         if values.dtype.kind in "biuf":
             return Table(list(frame.columns), values.astype(float, copy=False))
-    return frame.rows(named=True)
+    return list(frame.iter_rows(named=True))
 
 
 def length(batch: Table | Sequence[Any]) -> int:

@@ -8,8 +8,8 @@ from streamnovelty.kernels.compile import Array, inline, inner
 from streamnovelty.kernels.vectors import dot
 
 # A pivot this small a share of its diagonal element is rounding noise.
-_SINGULAR = 1e-11
-_FIRST_RIDGE = 1e-9
+_SINGULAR = 1e-9
+_FIRST_RIDGE = 1e-8
 
 
 @inner
