@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from streamnovelty import KNFST, GPVariance, LocalKNFST
 from tests.naive.knfst import kernel_matrix, local_knfst, local_variance
-from tests.streams import KINDS, as_dicts, in_pieces, loop, stream
+from tests.vectors import KINDS, as_dicts, in_pieces, loop, stream
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/local_knfst.json").read_text())
 KERNELS = ["rbf", "poly", "hik", "exphik"]

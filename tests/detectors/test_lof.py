@@ -10,7 +10,7 @@ from sklearn.neighbors import LocalOutlierFactor
 
 from streamnovelty import LOF
 from tests.naive.lof import NaiveLOF
-from tests.streams import KINDS, as_dicts, in_pieces, loop, stream
+from tests.vectors import KINDS, as_dicts, in_pieces, loop, stream
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/lof.json").read_text())
 METRICS = ["euclidean", "manhattan", "cosine"]
