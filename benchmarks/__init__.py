@@ -1,0 +1,1 @@
+"""Timings and detection figures. Run each module with `python -m benchmarks.NAME`."""
