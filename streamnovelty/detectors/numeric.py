@@ -26,6 +26,10 @@ class NumericDetector(Detector):
         self._engine, self._columns, self._cosine = Engine(settings), Columns(), cosine
         self._k, self._empty, self._out = k, True, np.zeros(1)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Kernels write to `_out`, and joblib may map a pickled array read-only.
+        vars(self).update(state, _out=np.zeros(1))
+
     def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
         """Add a sample: a dict or a 1-D array. The oldest leaves a full window."""
         point = self._columns.packed(x)

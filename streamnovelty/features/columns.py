@@ -71,7 +71,7 @@ class Columns:
             _number(names[column], values[row, column].item())
         columns = self._extended(names)
         if columns.width == len(names) and list(names) == columns.names:
-            return np.require(values, requirements="CWA"), columns
+            return np.require(values, requirements=["C", "W", "A"]), columns
         points = np.zeros((len(values), columns.width))
         points[:, [columns._positions[name] for name in names]] = values
         return points, columns

@@ -1,16 +1,23 @@
 """The exact index: a FAISS flat index whose rows are the window's slots."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
 import faiss
 import numpy as np
 
 from streamnovelty.index.frame import FAR, Frame, difference_error, product_error, project
 from streamnovelty.kernels.compile import Array
 
+_routines: Any = faiss  # Its type stubs leave out the functions that take pointers.
+
 # FAISS has much faster loops for these widths, so narrower vectors are padded with zeros.
 _FAST_WIDTHS = (2, 4, 8, 12)
 _ROWS_FOR_A_PRODUCT = 8
 # Past this width a product's worst rounding error would pass the frame's RELATIVE_ERROR.
 _WIDEST_PRODUCT = 4096
+_PRODUCTS_WORTH_THREADS = 1 << 26
 
 
 class FlatIndex:
@@ -48,8 +55,8 @@ class FlatIndex:
 class Screen:
     """Squared float32 distances from up to `count` queries to every row of an index."""
 
-    def __init__(self, index: FlatIndex, count: int) -> None:
-        self._index = index
+    def __init__(self, index: FlatIndex, count: int, cores: int = 1) -> None:
+        self._index, self._cores = index, cores
         self.projected = np.zeros((count, index.width), np.float32)
         self.rows = np.empty((count, index.size), np.float32)
         self.slack = np.empty(count)
@@ -62,25 +69,69 @@ class Screen:
         by_product = by_product and not index.manhattan
         error = product_error(width) if by_product else index._difference_error
         project(index.frame, points, error, self.projected, self.slack)
-        if count == 1 and not index.manhattan:
-            faiss.fvec_L2sqr_ny(self._out, self._queries, stored, width, size)
-            return
-        # OpenMP workers do not survive a fork, so FAISS never starts any for us.
-        threads = faiss.omp_get_max_threads()
-        faiss.omp_set_num_threads(1)
-        try:
-            if by_product:
-                faiss.pairwise_L2sqr(width, count, self._queries, size, stored, self._out)
-            else:
-                metric = index._faiss.metric_type
-                faiss.pairwise_extra_distances(
-                    width, count, self._queries, size, stored, metric, 0, self._out
-                )
-        finally:
-            faiss.omp_set_num_threads(threads)
         if index.manhattan:
-            rows = self.rows[:count]
-            np.square(np.minimum(rows, 1e18, out=rows), out=rows)
+            _manhattan(width, count, self._queries, size, stored, self._out)
+            _square(self.rows[:count])
+        elif count == 1:
+            _routines.fvec_L2sqr_ny(self._out, self._queries, stored, width, size)
+        elif not by_product:
+            for query, row in zip(self.projected[:count], self.rows, strict=False):
+                _routines.fvec_L2sqr_ny(
+                    faiss.swig_ptr(row), faiss.swig_ptr(query), stored, width, size
+                )
+        elif self._cores > 1 and count * size * width >= _PRODUCTS_WORTH_THREADS:
+            edges = [size * part // self._cores for part in range(self._cores + 1)]
+            with ThreadPoolExecutor(self._cores) as pool:
+                list(pool.map(self._multiply, [count] * self._cores, edges, edges[1:]))
+        else:
+            self._multiply(count, 0, size)
+
+    def _multiply(self, count: int, first: int, stop: int) -> None:
+        index, width = self._index, self._index.width
+        stored, out = faiss.swig_ptr(index._vectors[first:]), faiss.swig_ptr(self.rows[0, first:])
+        arguments = width, count, self._queries, stop - first, stored, out
+        _on_this_thread(_routines.pairwise_L2sqr, *arguments, width, width, index.size)
+
+
+class PartialScreen:
+    """As `Screen`, from one query to the rows named in `slots`."""
+
+    def __init__(self, index: FlatIndex, most: int) -> None:
+        self._index = index
+        self.projected, self.slack = np.zeros((1, index.width), np.float32), np.empty(1)
+        self.rows, self.slots = np.empty((1, most), np.float32), np.empty(most, np.int64)
+        self._query, self._out = faiss.swig_ptr(self.projected), faiss.swig_ptr(self.rows)
+        self._slots = faiss.swig_ptr(self.slots)
+
+    def run(self, points: Array, count: int) -> None:
+        index = self._index
+        project(index.frame, points, index._difference_error, self.projected, self.slack)
+        if index.manhattan:
+            chosen = index._vectors.take(self.slots[:count], axis=0)
+            _manhattan(index.width, 1, self._query, count, faiss.swig_ptr(chosen), self._out)
+            _square(self.rows[:, :count])
+        else:
+            arguments = self._out, self._query, index._stored, self._slots, index.width, 1, count
+            _on_this_thread(_routines.fvec_L2sqr_by_idx, *arguments)
+
+
+def _manhattan(width: int, count: int, queries: Any, size: int, stored: Any, out: Any) -> None:
+    arguments = width, count, queries, size, stored, faiss.METRIC_L1, 0, out
+    _on_this_thread(_routines.pairwise_extra_distances, *arguments)
+
+
+def _square(rows: Array) -> None:
+    np.square(np.minimum(rows, 1e18, out=rows), out=rows)
+
+
+def _on_this_thread(function: Callable[..., None], *arguments: Any) -> None:
+    """OpenMP workers do not survive a fork, so FAISS never starts any for us."""
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(1)
+    try:
+        function(*arguments)
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 def usable_cores() -> int:

@@ -12,6 +12,7 @@ import numpy as np
 from streamnovelty.kernels.compile import Array, entry
 
 RELATIVE_ERROR = 2e-3
+LEAST_SLACK = 1e-30
 # Clipping brings no two vectors further apart, and keeps squares inside float32.
 FAR = 1e15
 _EPSILON = 2.0**-23
@@ -29,9 +30,10 @@ class Frame(NamedTuple):
         spread = spreads[len(spreads) // 2] if len(spreads) else np.abs(centre).max() or 1.0
         return cls(centre, 1 / max(float(spread), 1e-300))
 
-    def suits(self, better: "Frame") -> bool:
+    def suits(self, better: "Frame", leeway: float) -> bool:
+        """`leeway` is how many spreads off the centre may be."""
         moved = float(np.abs(better.centre - self.centre).max()) * better.scale
-        return moved < 4 and 1e-6 < self.scale / better.scale < 1e6
+        return moved < leeway and 1e-6 < self.scale / better.scale < 1e6
 
 
 @entry
@@ -43,7 +45,7 @@ def project(frame: Frame, points: Array, error: float, projected: Array, slack: 
             value = min(max((point[j] - frame.centre[j]) * frame.scale, -FAR), FAR)
             out[j] = value
             squared_norm += value * value
-        slack[i] = error * squared_norm + 1e-30
+        slack[i] = error * squared_norm + LEAST_SLACK
 
 
 def difference_error(width: int, manhattan: bool) -> float:

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching
+from numba.core import caching, cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -50,6 +51,24 @@ def slicing(function: Function) -> Function:
     return _compiled(function, inline="always")
 
 
+def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [arguments[1]])
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # to read, into every cache, as data
+        kind = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [v.type for v in (address, *flags)])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, *flags])
+
+    return numba.void(array, numba.intp), generate
+
+
+# Asks the processor for the cache line so many bytes into an array. Any offset is harmless.
+prefetch: Callable[[Array, int], None] = (
+    (lambda array, offset: None) if numba.config.DISABLE_JIT else intrinsic(_prefetch)
+)
+
+
 def entry(function: Function) -> Function:
     """Compile a function that Python calls, always with the types of its first call.
 
@@ -62,12 +81,14 @@ def entry(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile once per process.
         dispatcher._cache = _Cache(function)
 
+    compiled: Callable[..., Any]
+
     def compile_and_call(*arguments: Any) -> Any:
         nonlocal compiled
         compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
         return compiled(*arguments)
 
-    compiled: Callable[..., Any] = compile_and_call
+    compiled = compile_and_call
     return cast(Function, functools.wraps(function)(lambda *arguments: compiled(*arguments)))
 
 

@@ -6,6 +6,8 @@ from streamnovelty.kernels.compile import Array, inline, inner, record
 
 # One stored vector as seen from another. It is void once its slot has moved to a later generation.
 LINK = record(distance="f8", slot="i4", generation="i4")
+# Up to this many values are ordered by counting: quadratic, but with no branch to mispredict.
+RANKED = 256
 
 
 @inner
@@ -52,13 +54,51 @@ def put(links: Array, at: int, distance: float, slot: int, generation: int) -> N
     link.distance, link.slot, link.generation = distance, slot, generation
 
 
+@inline
+def flagged_places(flags: Array, count: int, places: Array) -> int:
+    """List the set ones among the first `count` flags. Both arrays need 8 elements to spare."""
+    for i in range(8):
+        flags[count + i] = 0
+    words, busy, listed = flags.view(np.uint64), 0, 0
+    # The busy words are listed from the far end, where the places never catch up with them.
+    last = len(places) - 1
+    for word in range((count + 7) // 8 - 1, -1, -1):
+        places[np.uint64(last - busy)] = word
+        busy += int(words[np.uint64(word)] != 0)
+    for at in range(last - busy + 1, last + 1):
+        first = 8 * int(places[np.uint64(at)])
+        for i in range(8):
+            places[np.uint64(listed)] = first + i
+            listed += int(flags[np.uint64(first + i)])
+    return listed
+
+
+@inline
+def order_roughly(values: Array, places: Array, keys: Array, links: Array) -> None:
+    """Write `places` to the `slot` of `links`: if they are few, nearly in order of `values`."""
+    count, bits = len(places), values.view(np.int32)
+    if count > RANKED:
+        for i in range(count):
+            links[i].slot = places[i]
+        return
+    for i in range(count):
+        keys[i] = bits[np.uint32(places[i])] & -RANKED | i
+    for i in range(64):
+        keys[count + i] = 0x7FFFFFFF
+    for i in range(count):
+        key, rank = keys[i], np.int32(0)
+        for block in range((count + 63) // 64):
+            for j in range(64):
+                rank = np.int32(rank + np.int32(keys[np.uint64(64 * block + j)] < key))
+        links[np.uint32(rank)].slot = places[i]
+
+
 @inner
 def sort_links(links: Array) -> None:
-    """Shell sort, which is plain insertion sort at the usual few dozen links."""
+    """Shell sort, which is plain insertion sort for as many links as come roughly in order."""
     gap = 1
-    while gap * 64 < len(links):
+    while len(links) > RANKED and gap * 12 < len(links):
         gap = 5 * gap + 1
-    gap = gap if gap == 1 else 5 * gap + 1
     while gap:
         for i in range(gap, len(links)):
             distance, slot, generation = links[i].distance, links[i].slot, links[i].generation

@@ -3,7 +3,8 @@
 Samples are numbered in order of arrival. Copies of one vector share an *entry*, which lives in a
 *slot*: a row of `points`, `entries`, `reach` and the index. An entry's *list* is a sorted run of
 `links` that holds itself and every entry within its `reach`, usually well over k of them, so that
-an eviction seldom calls for a new search.
+an eviction seldom calls for a new search. In an approximate window, "every entry" means every one
+that a search came across.
 """
 
 import math
@@ -11,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnovelty.kernels.compile import Array, entry, inline, record
-from streamnovelty.kernels.select import LINK
+from streamnovelty.kernels.compile import Array, entry, inline, prefetch, record
+from streamnovelty.kernels.select import LINK, RANKED
 
 HEADER = record(
     k="i8",  # neighbours asked for
@@ -21,6 +22,8 @@ HEADER = record(
     duration="f8",  # the oldest age held, in seconds
     least="i8",  # samples held however old they are
     manhattan="?",
+    approximate="?",
+    epoch="i4",  # moving it on voids every k-distance
     scale="f8",  # of the index's frame
     oldest="i8",  # number of the oldest sample held
     learnt="i8",  # number of the next sample
@@ -30,25 +33,36 @@ HEADER = record(
 )
 ENTRY = record(
     kdist="f8",
-    valid_until="i8",  # `kdist` and `neighbors` hold while this sample is in the window
+    valid_until="i8",  # `kdist`, `neighbors` and `plain` hold while this sample is in the window
+    epoch="i4",  # and while this is the header's
     copies="i4",  # 0 in a vacant slot
     generation="i4",
+    neighbors="i4",  # how many links, from the first, make up the neighbourhood
     first="i8",  # oldest copy; in a vacant slot, the next vacant slot
     last="i8",  # newest copy
     mean_reach="f8",  # 1 / lrd
     mean_reach_at="i8",  # the value of `learnt` for which it holds
-    start="i8",
+    start="u4",
     room="i4",
     length="i4",
-    neighbors="i4",  # how many links, from the first, make up the neighbourhood
+    plain="?",  # the neighbourhood has neither copies nor ties
 )
 SAMPLE = record(slot="i4", label="i4", next_copy="i8", clock="f8")
-QUERY = record(clock="f8", label="i4", placed="i4")
-STATUS = record(near="i8", total="i8", radius="f8", current="?", wanted="i8")
+QUERY = record(clock="f8", label="i4", placed="i4", candidates="i8")
+STATUS = record(
+    near="i8",
+    total="i8",
+    radius="f8",
+    current="?",  # the step has scored this query, and nothing has changed since
+    prepared="i8",  # the engine has already looked this query up, for so many neighbours
+    wanted="i8",
+)
 
 STALE, WANTED = -1, -2  # values of `valid_until`
+UNPLACED = -2  # value of `placed` until the query is learnt; a copy then gets -1
 NO_LIST = -1.0  # value of `reach`
 UNLIMITED = 2**62
+_ENTRY_BYTES, _LINK_BYTES = ENTRY.itemsize, LINK.itemsize
 
 
 class Window(NamedTuple):
@@ -71,18 +85,19 @@ class Search(NamedTuple):
     found: Array
     wanted: Array
     flags: Array
-    minima: Array
+    scratch: Array
 
     @classmethod
     def for_slots(cls, slots: int) -> "Search":
-        flags = np.zeros((slots + 7) // 8 * 8, np.uint8)
-        wanted, minima = np.empty(slots, np.int32), np.empty(slots, np.float32)
-        return cls(np.zeros(1, STATUS), np.empty(slots + 1, LINK), wanted, flags, minima)
+        flags, wanted = np.empty(slots // 8 * 8 + 16, np.uint8), np.empty(slots, np.int32)
+        scratch = np.empty(slots + 16 + min(slots, RANKED) + 64, np.int32)
+        return cls(np.zeros(1, STATUS), np.empty(slots + 1, LINK), wanted, flags, scratch)
 
 
 class Chunk(NamedTuple):
     """Consecutive queries, with their screened distances to the slots as they were before them.
 
+    An approximate window takes one query at a time, and its row covers only `slots[:candidates]`.
     Queries that are only scored may be wider than the window, which is 0 in the extra columns.
     """
 
@@ -90,12 +105,33 @@ class Chunk(NamedTuple):
     rows: Array
     slack: Array
     queries: Array
+    slots: Array = np.zeros(0, np.int64)
 
 
 @inline
 def sample_at(window: Window, number: int) -> np.record:
     sample: np.record = window.samples[number & (len(window.samples) - 1)]
     return sample
+
+
+@inline
+def fetch_entry(window: Window, slot: int) -> None:
+    """Start loading what is about to be read, so that a large window's cache misses overlap."""
+    prefetch(window.entries, slot * _ENTRY_BYTES)
+    prefetch(window.entries, (slot + 1) * _ENTRY_BYTES - 1)
+
+
+@inline
+def fetch_point(window: Window, slot: int) -> None:
+    size = 8 * window.points.shape[1]
+    for offset in range(0, min(size, 512) + 56, 64):
+        prefetch(window.points, slot * size + offset)
+
+
+@inline
+def fetch_list(window: Window, owner: np.record) -> None:
+    for offset in range(0, _LINK_BYTES * owner.length + 64, 64):
+        prefetch(window.links, _LINK_BYTES * int(owner.start) + offset)
 
 
 @inline
@@ -113,6 +149,16 @@ def list_size_for(k: int) -> int:
     return k + math.ceil(2.5 * math.sqrt(k)) + 2
 
 
+def fixed_room(header: np.record) -> int:
+    """The room of every list in an approximate window, where memory counts for most."""
+    return int(header.list_size) + 2 if header.list_size else 0
+
+
+def fixed_lists(window: Window) -> Array:
+    """An approximate window's links, with a row for each slot."""
+    return window.links.reshape(len(window.entries), fixed_room(window.header[0]))
+
+
 def empty_window(header: Array) -> Window:
     entries, links, samples = (np.zeros(0, dtype) for dtype in (ENTRY, LINK, SAMPLE))
     return Window(header, np.zeros((0, 1)), entries, np.zeros(0), links, samples)
@@ -120,7 +166,7 @@ def empty_window(header: Array) -> Window:
 
 def with_slots(window: Window, slots: int) -> Window:
     points, entries, reach = (
-        _lengthened(array, slots) for array in (window.points, window.entries, window.reach)
+        lengthened(array, slots) for array in (window.points, window.entries, window.reach)
     )
     reach[len(window.reach) :] = NO_LIST
     return with_spare_links(window._replace(points=points, entries=entries, reach=reach), 0)
@@ -142,8 +188,11 @@ def with_spare_links(window: Window, spare: int) -> Window:
     """Pack the lists anew, taking back the room that ties no longer need."""
     list_size = int(window.header[0].list_size)
     usual = min(list_size + list_size // 2, len(window.entries) + 1)
+    usual = fixed_room(window.header[0]) if window.header[0].approximate else usual
     lengths = window.entries["length"]
     rooms = np.where(lengths > usual, lengths + lengths // 4, usual).astype(np.int64)
+    if rooms.sum() + spare >= 2**32:
+        raise MemoryError("the neighbour lists would take over 64 GB: lower k or the window")
     links = np.zeros(int(rooms.sum()) + spare, LINK)
     _move_lists(window, rooms, links)
     return window._replace(links=links)
@@ -155,7 +204,7 @@ def _move_lists(window: Window, rooms: Array, links: Array) -> None:
     for slot in range(len(rooms)):
         owner = window.entries[slot]
         for i in range(owner.length):
-            links[start + i] = window.links[owner.start + i]
+            links[start + i] = window.links[int(owner.start) + i]
         owner.start, owner.room = start, rooms[slot]
         start += rooms[slot]
     window.header[0].links_used = start
@@ -171,7 +220,7 @@ def held_samples(window: Window) -> Array:
     return samples
 
 
-def _lengthened(array: Array, length: int) -> Array:
+def lengthened(array: Array, length: int) -> Array:
     longer = np.zeros((length, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer

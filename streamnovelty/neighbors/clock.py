@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from streamnovelty.errors import InputError
 
-# This many records in a row, each over a window behind, mean that the newest time was the wrong one.
+# This many records in a row, each over a window behind, mean that the newest time was wrong.
 _PATIENCE = 16
 
 

@@ -29,93 +29,136 @@ def list_of(window: Window, owner: np.record) -> Array:
 
 
 @inline
-def neighborhood(window: Window, links: Array, own_slot: int) -> tuple[int, float]:
-    """How many of the sorted `links` lie within the k-th distance, and that distance.
+def neighborhood(window: Window, links: Array) -> int:
+    """How many of a query's sorted `links` lie within its k-th distance."""
+    count, missing = 0, effective_k(window)
+    while missing > 0 and count < len(links):
+        missing -= window.entries[np.uint32(links[count].slot)].copies
+        count += 1
+    return _with_ties(links, count)
 
-    It is infinite if they hold fewer than k samples. A stored sample is not its own neighbour.
-    """
-    missing = effective_k(window) + (own_slot >= 0)
-    for i in range(len(links)):
-        missing -= window.entries[np.uint32(links[i].slot)].copies
-        if missing <= 0:
-            count, kth = i + 1, links[i].distance
-            while count < len(links) and links[count].distance <= kth * (1 + TIE):
-                count += 1
-            return count, kth
-    return len(links), np.inf
+
+@inline
+def _with_ties(links: Array, count: int) -> int:
+    tied = links[count - 1].distance * (1 + TIE)
+    while count < len(links) and links[count].distance <= tied:
+        count += 1
+    return count
+
+
+@inline
+def is_current(window: Window, owner: np.record) -> bool:
+    header = window.header[0]
+    return bool((owner.valid_until >= header.oldest) & (owner.epoch == header.epoch))
 
 
 @inline
 def settled(window: Window, search: Search, slot: int) -> bool:
     """Bring an entry's k-distance up to date, or ask for its list to be refilled."""
-    if window.entries[np.uint32(slot)].valid_until >= window.header[0].oldest:
+    if is_current(window, window.entries[np.uint32(slot)]):
         return True
     return _settle(window, search.status, search.wanted, slot)
 
 
 @inner
 def _settle(window: Window, status: Array, wanted: Array, slot: int) -> bool:
-    owner = window.entries[slot]
+    header, owner = window.header[0], window.entries[slot]
     if owner.valid_until == WANTED:
         return False
-    _drop_departed(window, owner)
-    links = list_of(window, owner)
-    owner.neighbors, kdist = neighborhood(window, links, slot)
-    rests_on = owner.neighbors
-    if kdist == 0:
-        # More than k copies: the nearest different sample sets the scale, if there is one.
-        rests_on = min(rests_on + 1, len(links))
-        kdist = links[rests_on - 1].distance
-    horizon = kdist * (1 + TIE) if kdist else np.inf
-    if horizon > window.reach[slot]:
+    links, k = list_of(window, owner), effective_k(window)
+    missing, valid_until, read, count = k + 1, owner.first, 0, 0  # The list holds its owner too.
+    while missing > 0 and read < len(links):
+        link = links[np.uint64(read)]
+        other = window.entries[np.uint32(link.slot)]
+        read += 1
+        if other.generation == link.generation:
+            links[np.uint64(count)] = link
+            valid_until, missing = min(valid_until, other.first), missing - other.copies
+            count += 1
+    _drop_departed(window, owner, read, count)
+
+    links, kdist, rests_on = list_of(window, owner), np.inf, count
+    if missing <= 0:
+        kdist, owner.neighbors = links[count - 1].distance, _with_ties(links, count)
+        owner.plain, rests_on = owner.neighbors == count == k + 1 and kdist > 0, owner.neighbors
+        if kdist == 0:
+            # More than k copies: the nearest different sample sets the scale, if there is one.
+            rests_on = min(rests_on + 1, len(links))
+            kdist = links[rests_on - 1].distance
+    if _is_short(window, slot, kdist):
         owner.valid_until = WANTED
         wanted[status[0].wanted] = slot
         status[0].wanted += 1
         return False
-    valid_until = owner.first
-    for i in range(rests_on):
-        valid_until = min(valid_until, window.entries[np.uint32(links[i].slot)].first)
-    owner.kdist, owner.valid_until = kdist, valid_until
+    for i in range(count, rests_on):
+        valid_until = min(valid_until, window.entries[links[i].slot].first)
+    owner.kdist, owner.valid_until, owner.epoch = kdist, valid_until, header.epoch
     return True
 
 
 @inline
-def _drop_departed(window: Window, owner: np.record) -> None:
-    links, kept = list_of(window, owner), 0
-    for i in range(len(links)):
-        stays = window.entries[np.uint32(links[i].slot)].generation == links[i].generation
-        links[np.uint64(kept)] = links[i]
-        kept += stays
+def _is_short(window: Window, slot: int, kdist: float) -> bool:
+    header, reach = window.header[0], window.reach[slot]
+    if not header.approximate:
+        return bool((kdist * (1 + TIE) if kdist else np.inf) > reach)
+    # These lists cannot grow, so ties that do not fit are done without.
+    is_partial = reach < np.inf and window.entries[slot].length < header.list_size
+    return bool(kdist == np.inf or (kdist == 0 and is_partial))
+
+
+@inline
+def _drop_departed(window: Window, owner: np.record, read: int, kept: int) -> None:
+    """Move the links from `read` on that still stand, to follow the first `kept`."""
+    links = list_of(window, owner)
+    for i in range(read, len(links)):
+        link = links[np.uint64(i)]
+        if window.entries[np.uint32(link.slot)].generation == link.generation:
+            links[np.uint64(kept)] = link
+            kept += 1
     owner.length = kept
 
 
 @inline
-def notice(window: Window, slot: int, distance: float) -> None:
-    """Tell an entry that a sample has arrived at `distance`."""
-    owner = window.entries[slot]
-    if distance <= owner.kdist * (1 + TIE) or owner.kdist == 0:
-        owner.valid_until = STALE
+def announce(window: Window, slot: int, newcomer: int, distance: float) -> None:
+    """Tell an entry of a sample at `distance`. `newcomer` is its slot, or -1 for a copy."""
+    owner = window.entries[np.uint32(slot)]
+    linked = newcomer >= 0 and distance <= window.reach[slot]
+    linked = linked and _link(window, slot, newcomer, distance)
+    if distance > owner.kdist * (1 + TIE) > 0:
+        return
+    if linked and owner.plain and is_current(window, owner):
+        # The newcomer has pushed the k-th neighbour out, and nothing else has changed.
+        links = list_of(window, owner)
+        owner.kdist = links[np.uint32(owner.neighbors - 1)].distance
+        if links[np.uint32(owner.neighbors)].distance > owner.kdist * (1 + TIE) > 0:
+            return
+    owner.valid_until = STALE
 
 
 @inline
-def link(window: Window, slot: int, newcomer: int, distance: float) -> None:
-    """Put a new entry on the list of `slot`. A full list gives up its furthest link."""
-    owner = window.entries[slot]
-    if owner.length == owner.room:
-        _drop_departed(window, owner)
-    links, at = window.links[owner.start : owner.start + owner.room], owner.length
+def _link(window: Window, slot: int, newcomer: int, distance: float) -> bool:
+    """Put a new entry on the list of `slot`. A full list gives up its furthest links."""
+    header, owner = window.header[0], window.entries[np.uint32(slot)]
+    if owner.length == owner.room and header.oldest:
+        _drop_departed(window, owner, 0, 0)
+    links, at = window.links[owner.start : owner.start + owner.room], int(owner.length)
     if at == owner.room:
-        furthest = max(distance, links[at - 1].distance)
-        window.reach[slot] = min(window.reach[slot], furthest * _JUST_UNDER)
-        if furthest == distance:
-            return
-        at -= 1
-    else:
-        owner.length += 1
+        if distance >= links[at - 1].distance:
+            window.reach[slot] = min(window.reach[slot], distance * _JUST_UNDER)
+            return False
+        at -= 1 if header.approximate else (header.list_size - header.k) // 2
+        window.reach[slot] = min(window.reach[slot], links[at].distance * _JUST_UNDER)
+        if at <= owner.neighbors + 1:
+            owner.valid_until = STALE
+        if distance > links[at].distance:
+            owner.length = at
+            return False
+    owner.length = at + 1
     while at > 0 and precedes(distance, newcomer, links[np.uint64(at - 1)]):
         links[np.uint64(at)] = links[np.uint64(at - 1)]
         at -= 1
-    put(links, at, distance, newcomer, window.entries[newcomer].generation)
+    put(links, at, distance, newcomer, window.entries[np.uint32(newcomer)].generation)
+    return True
 
 
 @inner
@@ -126,7 +169,7 @@ def adopt(window: Window, search: Search, slot: int) -> None:
     put(links, 0, 0.0, slot, owner.generation)
     owner.length, owner.valid_until, window.reach[slot] = 1, STALE, status.radius
     for i in range(status.near):
-        if found[i].slot != slot:
+        if found[i].slot != slot and found[i].distance <= status.radius:
             if owner.length == owner.room:
                 window.reach[slot] = found[i].distance * _JUST_UNDER
                 return
@@ -142,13 +185,14 @@ def refill(window: Window, search: Search, chunk: Chunk, slots: Array) -> int:
         owner = window.entries[slots[i]]
         if owner.valid_until != WANTED:
             continue
-        find(window, search, chunk.points[i], chunk.rows[i], chunk.slack[i], header.k)
+        find(window, search, chunk, i, header.k)
         needed = status.near
         if needed > header.k:
             needed, tied = header.k + 1, search.found[header.k].distance * (1 + 2 * TIE)
             while needed < status.near and search.found[needed].distance <= tied:
                 needed += 1
-        if needed + header.list_size - header.k > owner.room and status.near > owner.room:
+        is_cramped = min(needed + header.list_size - header.k, status.near) > owner.room
+        if is_cramped and not header.approximate:
             room = 2 * needed + header.list_size - header.k
             if header.links_used + room > len(window.links):
                 return int(room)

@@ -1,4 +1,7 @@
-"""A window as plain data. Lists and cached values are left out: they come back on first use."""
+"""A window as plain data.
+
+Cached values are left out, and so are exact lists: they come back the same on first use.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from streamnovelty.errors import StateError
 from streamnovelty.kernels.compile import Array
 from streamnovelty.kernels.vectors import LARGEST
 from streamnovelty.neighbors import arrays
-from streamnovelty.neighbors.arrays import STALE, Window
+from streamnovelty.neighbors.arrays import NO_LIST, STALE, Window
 
 
 def window_state(window: Window) -> dict[str, Any]:
@@ -59,6 +62,41 @@ def restored_window(empty: Window, state: dict[str, Any]) -> Window:
         header.first_free = vacant[0]
         window.entries["first"][vacant] = np.append(vacant[1:], -1)
     return window
+
+
+def lists_state(window: Window) -> dict[str, Any]:
+    """An approximate window's lists, end to end and without their void links."""
+    used, generations = int(window.header[0].slots_used), window.entries["generation"].copy()
+    links = arrays.fixed_lists(window)[:used]
+    stands = np.arange(links.shape[1]) < window.entries["length"][:used, None]
+    stands &= generations[links["slot"]] == links["generation"]
+    return {
+        "reach": window.reach[:used].copy(),
+        "lengths": stands.sum(axis=1, dtype=np.int32),
+        "slots": links["slot"][stands],
+        "distances": links["distance"][stands],
+    }
+
+
+def restore_lists(window: Window, state: dict[str, Any]) -> None:
+    used = int(window.header[0].slots_used)
+    links, live = arrays.fixed_lists(window)[:used], window.entries["copies"][:used] > 0
+    reach, distances = np.asarray(state["reach"], float), np.asarray(state["distances"], float)
+    lengths, slots = np.asarray(state["lengths"], np.int32), np.asarray(state["slots"], np.int32)
+    listed = live & (links.shape[1] > 0)
+    if not (
+        reach.shape == lengths.shape == (used,)
+        and np.where(listed, reach >= 0, reach == NO_LIST).all()
+        and ((lengths >= listed) & (lengths <= listed * links.shape[1])).all()
+        and slots.shape == distances.shape == (lengths.sum(),)
+        and ((slots >= 0) & (slots < used)).all()
+        and live[slots].all()
+        and ((distances >= 0) & (distances < np.inf)).all()
+    ):
+        raise StateError("the saved neighbour lists are inconsistent")
+    stands = np.arange(links.shape[1]) < lengths[:, None]
+    links["slot"][stands], links["distance"][stands] = slots, distances
+    window.entries["length"][:used], window.reach[:used] = lengths, reach
 
 
 def _chain_copies(window: Window, slots: Array) -> Array:

@@ -1,17 +1,19 @@
 """Insert and evict."""
 
+import numpy as np
+
 from streamnovelty.kernels.compile import Array, entry, inline, inner
 from streamnovelty.neighbors.arrays import (
     NO_LIST,
-    STALE,
     Chunk,
     Search,
     Window,
     effective_k,
+    fetch_list,
     sample_at,
     size_of,
 )
-from streamnovelty.neighbors.lists import adopt, link, notice
+from streamnovelty.neighbors.lists import adopt, announce
 from streamnovelty.neighbors.search import look_up, stored_copy
 
 
@@ -48,19 +50,19 @@ def admit(window: Window, search: Search, chunk: Chunk, i: int) -> None:
     owner.copies += 1
     owner.last = header.learnt
     header.learnt += 1
-    status.current = False
+    status.current, status.prepared = False, 0
 
     if header.list_size == 0:
         return
     for found in search.found[: status.total]:
-        notice(window, found.slot, found.distance)
-        if is_new and found.distance <= window.reach[found.slot]:
-            link(window, found.slot, slot, found.distance)
+        fetch_list(window, window.entries[found.slot])
+    for found in search.found[: status.total]:
+        announce(window, found.slot, slot if is_new else -1, found.distance)
     if is_new:
         adopt(window, search, slot)
-    if effective_k(window) != k_before:
-        for other in range(header.slots_used):
-            window.entries[other].valid_until = STALE
+    # An approximate search may have missed some of the entries that list a copied one.
+    if effective_k(window) != k_before or (header.approximate and not is_new):
+        header.epoch = (header.epoch + 1) & 0x3FFFFFFF
 
 
 @inline
@@ -82,8 +84,8 @@ def _forget_evicted(window: Window, search: Search) -> None:
     status, found = search.status[0], search.found
     near = kept = 0
     for i in range(status.total):
-        if window.entries[found[i].slot].copies:
-            found[kept] = found[i]
+        if window.entries[np.uint32(found[i].slot)].copies:
+            found[np.uint64(kept)] = found[i]
             kept += 1
             near += i < status.near
     status.near, status.total = near, kept

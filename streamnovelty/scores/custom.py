@@ -45,7 +45,7 @@ def under_kernel(window: Window, kernel: KernelFunction, point: Array) -> Neighb
 
 
 def _kernel_matrix(kernel: KernelFunction, left: Array, right: Array) -> Array:
-    """Both of scikit-learn's conventions are in use: k(A, B) on matrices, and k(a, b) on vectors."""
+    """scikit-learn has two conventions: k(A, B) on matrices, and k(a, b) on vectors."""
     try:
         on_matrices = np.shape(kernel(left[[0, 0]], right[[0, 0, 0]])) == (2, 3)
     except (ValueError, TypeError, IndexError):

@@ -1,6 +1,6 @@
 """Local novelty detection (Bodesheim, Freytag, Rodner and Denzler, 2015): a model per query."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class Local(NamedTuple):
     def sized(cls, plan: Array, models: Array, size: int, slots: int) -> "Local":
         values = np.empty(max(slots, WIDTH_PAIRS))
         return cls(plan.copy(), models.astype(MODEL), *workspace(size), values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Kernels write to these arrays, and joblib may map pickled ones read-only.
+        return Local.sized, (self.plan, self.models, 0, 0)
 
 
 @entry
@@ -98,7 +102,7 @@ def _rank_by_affinity(
                 found[near] = found[i]
                 near += 1
     sort_links(found[:near])
-    search.status[0].near = near
+    search.status[0].near, search.status[0].prepared = near, 0
 
 
 @inner

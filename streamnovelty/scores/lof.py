@@ -62,7 +62,7 @@ def query_lof(window: Window, search: Search, point: Array, cosine: bool) -> flo
     near = search.status[0].near
     if size_of(window) < 2 or (near == 1 and stored_copy(window, search, point) >= 0):
         return 1.0
-    count, _ = neighborhood(window, search.found[:near], -1)
+    count = neighborhood(window, search.found[:near])
     return _factor(window, search, search.found[:count], -1, cosine)
 
 

@@ -1,0 +1,165 @@
+"""A window with its index and working memory: how they grow, and how they are saved."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnovelty.index.flat import FlatIndex, Screen
+from streamnovelty.index.frame import Frame
+from streamnovelty.kernels.compile import Array
+from streamnovelty.neighbors import arrays
+from streamnovelty.neighbors.arrays import HEADER, QUERY, UNLIMITED, Chunk, Search
+from streamnovelty.neighbors.inverted import InvertedFile, Probe
+from streamnovelty.neighbors.repairs import Repairs
+from streamnovelty.neighbors.state import lists_state, restore_lists, restored_window, window_state
+
+_FIRST_SLOTS = 16
+_BYTES_PER_SLOT = 120
+_FRAME_SAMPLE = 64
+# Only matrix products need a close centre, and a new frame takes long in a large window.
+_EXACT_LEEWAY, _APPROXIMATE_LEEWAY = 4, 4096
+
+
+class Settings(NamedTuple):
+    k: int
+    keeps_lists: bool
+    limit: int | None = None
+    duration: float | None = None
+    least: int = 0
+    manhattan: bool = False
+    index: str = "auto"  # type: ignore[assignment]
+
+
+class Store:
+    def __init__(self, settings: Settings, state: dict[str, Any] | None, approximate: bool) -> None:
+        self.settings = settings
+        header = np.zeros(1, HEADER)
+        self.header = header[0]
+        header["k"], header["least"] = settings.k, settings.least
+        header["list_size"] = arrays.list_size_for(settings.k) if settings.keeps_lists else 0
+        header["limit"] = settings.limit or UNLIMITED
+        header["duration"] = settings.duration or np.inf
+        header["manhattan"], header["approximate"] = settings.manhattan, approximate
+        header["first_free"] = -1
+        self._oldest, self._learnt = header["oldest"], header["learnt"]
+        self.window = arrays.empty_window(header)
+        self._inverted = InvertedFile(settings.k) if approximate else None
+        self._repairs = Repairs()
+        if state is not None:
+            self.window = restored_window(self.window, state)
+            if self._inverted is not None:
+                restore_lists(self.window, state["lists"])
+                self._inverted.restore(self.window, state["cells"])
+        self.width: int = self.window.points.shape[1]
+        self._index: FlatIndex | None = None
+        self._unchecked = 0  # how many samples may be learnt before the next `_make_room`
+        self._looked_up: bytes | None = None
+        if len(self):
+            self._fit_index(self.window.points[:0])
+
+    def __len__(self) -> int:
+        return int(self._learnt.item() - self._oldest.item())
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate from the contents alone, so that it is the same however they arrived."""
+        header = self.header
+        slots = min(int(header.limit), max(_FIRST_SLOTS, int(header.slots_used) * 3 // 2))
+        links = min(int(header.list_size) * 3 // 2, slots)
+        links = arrays.fixed_room(header) if header.approximate else links
+        return slots * (12 * self.width + 16 * links + _BYTES_PER_SLOT) + 36 * len(self)
+
+    @property
+    def index(self) -> FlatIndex:
+        assert self._index is not None, "an empty window has nothing to search"
+        return self._index
+
+    def to_state(self) -> dict[str, Any]:
+        state = window_state(self.window)
+        if self._inverted is not None:
+            self._take_back_repairs()
+            state.update(lists=lists_state(self.window), cells=self._inverted.to_state())
+        return state
+
+    def live_columns(self) -> Array:
+        """Whether each column is other than 0 anywhere in the window."""
+        return np.asarray(self.window.points[self.window.entries["copies"] > 0].any(axis=0))
+
+    def keep_columns(self, columns: Array) -> None:
+        """Drop the other columns, which must be 0 throughout, so that no distance changes."""
+        self.window = self.window._replace(points=self.window.points.take(columns, axis=1))
+        if self._inverted is not None:
+            self._take_back_repairs()
+            self._inverted.keep_columns(columns)
+        self.width, self._index, self._unchecked = len(columns), None, 0
+        self._fit_index(self.window.points[:0])
+
+    def _take_back_repairs(self) -> None:
+        self._repairs.take_back(self.window)
+        self._looked_up = None
+
+    def _make_room(self, coming: Array) -> None:
+        """Grow whatever `coming` and the samples after it would outgrow."""
+        window, limit, size = self.window, int(self.header.limit), len(self)
+        ahead = max(len(coming), min(size // 2, 256), _FIRST_SLOTS - size)
+        if coming.shape[1] > self.width:
+            window, self.width = arrays.with_width(window, coming.shape[1]), coming.shape[1]
+        if min(size + ahead, limit) > len(window.samples):
+            window = arrays.with_samples(window, min(size + ahead, limit))
+        slots = min(int(self.header.slots_used) + ahead, limit)
+        if slots > len(window.entries):
+            window = arrays.with_slots(window, min(max(slots, self._next_capacity()), limit))
+        self.window, self._unchecked = window, ahead
+        self._fit_index(coming, slots)
+
+    def _next_capacity(self) -> int:
+        """Untouched pages cost nothing, so a large window of known size is spared most copies."""
+        capacity, limit = len(self.window.entries), self.settings.limit
+        if limit is None or capacity < 4096:
+            return 2 * capacity
+        return limit if self._inverted is not None and limit <= 256 * capacity else 32 * capacity
+
+    def _fit_index(self, coming: Array, slots: int = 0) -> None:
+        window, header, index = self.window, self.header, self._index
+        recent = np.arange(max(header.oldest, header.learnt - _FRAME_SAMPLE), header.learnt)
+        recent = window.samples["slot"][recent & (len(window.samples) - 1)]
+        frame = Frame.around(np.concatenate([window.points[recent], coming[:_FRAME_SAMPLE]]))
+        leeway = _EXACT_LEEWAY if self._inverted is None else _APPROXIMATE_LEEWAY
+        slots = max(slots, int(header.slots_used))
+        if not (
+            index and len(index.frame.centre) == self.width and index.frame.suits(frame, leeway)
+        ):
+            self._index = index = FlatIndex(frame, self.settings.manhattan)
+            index.grow(slots)
+            index.load(window.points[: header.slots_used])
+            header.scale = frame.scale
+        elif slots > index.size:
+            index.grow(slots)
+        else:
+            return
+        self._bind_single()
+
+    def _bind_single(self) -> None:
+        """Set up the one-row chunk, with memory views that Python reads and writes cheaply."""
+        self.search = Search.for_slots(self.index.size)
+        screen: Screen | Probe
+        if self._inverted is None:
+            screen, points = Screen(self.index, 1), np.zeros((1, self.width))
+            self._single = Chunk(points, screen.rows, screen.slack, np.zeros(1, QUERY))
+        else:
+            self._inverted.fit(self.window, self.index.frame)
+            screen = self._probe = Probe(self._inverted, self.index, self.width)
+            self._single, self._refill_probe = (
+                screen.chunk,
+                Probe(self._inverted, self.index, self.width),
+            )
+        queries, status = self._single.queries, self.search.status
+        self._single_screen, self._single_projected = screen, screen.projected[0]
+        self._single_bytes = self._single.points.data.cast("B")
+        self._single_current, self._single_prepared = (
+            status["current"].data,
+            status["prepared"].data,
+        )
+        self._single_clock: Any = queries["clock"].data
+        self._single_label, self._single_placed = queries["label"].data, queries["placed"].data
+        self._looked_up = None
