@@ -1,0 +1,73 @@
+"""Ways to time a detector and the command. Times are wall-clock seconds."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+COMMAND = [sys.executable, "-m", "streamnovelty"]
+ROUNDS = 3
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def per_row(work, rows):
+    """The best of a few rounds, each on its own share of `rows`."""
+    size = len(rows) // ROUNDS
+    shares = [rows[i * size : (i + 1) * size] for i in range(ROUNDS)]
+    return min(seconds(lambda share=share: work(share)) for share in shares) / size
+
+
+def events(detector):
+    def work(samples):
+        for sample in samples:
+            detector.score_one(sample)
+            detector.learn_one(sample)
+
+    return work
+
+
+def event_times(detector, samples):
+    work = events(detector)
+    return np.array([seconds(lambda sample=sample: work((sample,))) for sample in samples])
+
+
+def filled(detector, samples):
+    for sample in samples:
+        detector.learn_one(sample)
+    return detector
+
+
+def run(*arguments):
+    """The time and peak resident bytes of `streamnovelty run`, with its output discarded."""
+    start, command = time.perf_counter(), [*COMMAND, "run", *map(str, arguments)]
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        errors.seek(0)
+        assert status == 0, errors.read()
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def start_up():
+    """The time to start, score 200 records and end, once the kernels are compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "few.jsonl")
+        path.write_text("".join(f'{{"x": {i * 37 % 101}}}\n' for i in range(200)))
+        return min(run(path)[0] for _ in range(ROUNDS + 1))
+
+
+def shown(duration):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if duration >= size or unit == "µs":
+            return f"{float(f'{duration / size:.3g}'):g} {unit}"
+    return ""
