@@ -8,6 +8,7 @@ import click
 
 from streamnovelty.connectors.cli.console import run_to_end, summarise
 from streamnovelty.connectors.cli.settings import Settings
+from streamnovelty.monitor.adapters import PassiveSink
 from streamnovelty.monitor.ports import Record, Result
 
 TRUTH = "anomaly"
@@ -36,7 +37,7 @@ def demo(output: str | None) -> None:
     click.echo("\n".join(["", summarise(stats), "", *findings.describe()]), err=to_stderr)
 
 
-class Findings:
+class Findings(PassiveSink):
     """A sink that compares the results with the data set's labels."""
 
     def __init__(self) -> None:
@@ -75,15 +76,6 @@ class Findings:
             "",
             "Next, your own data: streamnovelty run FILE.csv",
         ]
-
-    def position(self) -> None:
-        pass
-
-    def seek(self, position: Any) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
     def _auc(self) -> float:
         import numpy as np

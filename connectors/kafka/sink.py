@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-
 from streamnovelty.connectors.kafka.clients import Clients, kafka
 from streamnovelty.errors import StateError
+from streamnovelty.monitor.outbox import encode_json
 
 _DEFAULTS = {
     # Keeps the order through retries.
@@ -33,10 +32,10 @@ class KafkaSink:
         self._failure: object = None
 
     def write(self, items: Sequence[Any], records: Sequence[Any] = ()) -> None:
-        produce, encode, topic = self._producer.produce, msgspec.json.Encoder().encode, self._topic
+        produce, topic = self._producer.produce, self._topic
         try:
             for item in items:
-                value, key = encode(item), getattr(item, "key", None) or item.partition or "-"
+                value, key = encode_json(item), getattr(item, "key", None) or item.partition or "-"
                 while True:
                     try:
                         produce(topic, value, key)

@@ -47,7 +47,7 @@ class KafkaSource:
     ) -> None:
         self._clients = Clients(url, "consumer", settings or {})
         self._topic = self._clients.address.topic
-        self._decode = partial(decode_record, text_fields=text_fields)
+        self._text_fields = text_fields
         self._group = self._clients.settings.get("group.id", f"streamnovelty-{self._topic}")
         self._defaults = {"group.id": self._group, "auto.offset.reset": "earliest"}
         # After a full fetch queue the client otherwise rests for a second, and we run dry.
@@ -141,7 +141,7 @@ class KafkaSource:
                 log.warning("Kafka: %s", self._clients.explain(error))
 
     def _batch(self, partition: str, messages: list[Any]) -> Batch:
-        batch, claim, decode = Batch(partition=partition), self._claims[partition], self._decode
+        batch, claim = Batch(partition=partition), self._claims[partition]
         # The client goes back by itself if the log was cut short; no record may be learnt twice.
         expected = claim.offset or 0
         for message in messages:
@@ -152,7 +152,7 @@ class KafkaSource:
             try:
                 if value is None:
                     raise InputError("the message has no value")
-                batch.records.append(decode(value))
+                batch.records.append(decode_record(value, self._text_fields))
                 batch.ids.append(offset)
             except InputError as error:
                 text = (value or b"")[:MAX_TEXT].decode(errors="replace")

@@ -66,15 +66,8 @@ class OnePartition:
         pass
 
 
-class CallableSink:
-    """Calls a function with each result, or with each reject."""
-
-    def __init__(self, take: Callable[[Any], object]) -> None:
-        self._take = take
-
-    def write(self, items: list[Any], records: object = None) -> None:
-        for item in items:
-            self._take(item)
+class PassiveSink:
+    """The base of a sink that keeps nothing durable, and so needs only `write`."""
 
     def position(self) -> None:
         pass
@@ -84,6 +77,17 @@ class CallableSink:
 
     def close(self) -> None:
         pass
+
+
+class CallableSink(PassiveSink):
+    """Calls a function with each result, or with each reject."""
+
+    def __init__(self, take: Callable[[Any], object]) -> None:
+        self._take = take
+
+    def write(self, items: list[Any], records: object = None) -> None:
+        for item in items:
+            self._take(item)
 
 
 def name_hooks(hooks: Mapping[str, Hook] | Iterable[Hook]) -> Mapping[str, Hook]:

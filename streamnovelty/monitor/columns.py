@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from streamnovelty.errors import InputError, SettingsError
 from streamnovelty.monitor.ports import Record
@@ -108,12 +111,22 @@ def scalar(record: Record, field: str | None) -> Any:
             raise InputError(f"{field!r} is longer than the limit of {MAX_LENGTH} characters")
         return value or None
     if isinstance(value, float):
-        return value if value == value else None
+        return float(value) if value == value else None
     if isinstance(value, int):
         return value if -(2**63) <= value < 2**63 else str(value)
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list | tuple | np.ndarray):
         raise InputError(f"{field!r} must hold one value, not a list or an object")
-    return value
+    if value is None or _is_missing(value):
+        return None
+    if isinstance(value, date | np.datetime64):
+        return value
+    # What else Python may hold, such as a UUID, must become something that a checkpoint can.
+    return scalar({"": value.item() if isinstance(value, np.generic) else str(value)}, "")
+
+
+def _is_missing(value: object) -> bool:
+    """Whether it is NaN, NaT or pandas' NA, whose comparisons give NA."""
+    return str(value == value) != "True"
 
 
 def as_text(value: object) -> str:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from streamnovelty.decision.results import Explanation
+from streamnovelty.monitor.outbox import encode_json
 from streamnovelty.monitor.ports import Alert, Ending, Result
 
 CALM_RECORDS = 50
@@ -25,7 +26,7 @@ class Incident:
     @classmethod
     def open(cls, first: Result) -> Self:
         # A replay must give the same name, and another stream with the same positions must not.
-        origin = msgspec.json.encode((first.partition, first.key, first.id, first.time, first.lof))
+        origin = encode_json((first.partition, first.key, first.id, first.time, first.lof))
         alert = Alert(
             incident=hashlib.sha256(origin).hexdigest()[:20],
             status="open",
@@ -54,7 +55,7 @@ class Incident:
 
     def to_state(self) -> dict[str, Any]:
         # JSON holds any value that a record did; MessagePack stops at 64-bit integers.
-        return {"alert": msgspec.json.encode(self.alert), "calm": self.calm}
+        return {"alert": encode_json(self.alert), "calm": self.calm}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

@@ -5,9 +5,8 @@ from bisect import bisect_left
 from collections import Counter
 from operator import attrgetter
 
-import msgspec
-
 from streamnovelty.errors import InputError
+from streamnovelty.monitor.outbox import encode_json
 from streamnovelty.monitor.ports import Reject, Result
 
 log = logging.getLogger(__name__)
@@ -19,7 +18,7 @@ HOPELESS_SHARE, HOPELESS_COUNT = 0.9, 1000
 
 def refuse(id: int, record: object, reason: object, partition: str | None) -> Reject:
     try:
-        text = msgspec.json.encode(record, enc_hook=str)[: 4 * MAX_TEXT].decode(errors="ignore")
+        text = encode_json(record)[: 4 * MAX_TEXT].decode(errors="ignore")
     except (TypeError, ValueError, RecursionError):
         text = ""
     return Reject(id, str(reason)[:MAX_TEXT], text[:MAX_TEXT], partition=partition)

@@ -51,7 +51,7 @@ class Roles:
         for field in layout.named:
             del features[field]
         for field in layout.text:
-            if isinstance(value := features[field], int | float) and value == value:
+            if isinstance(value := features[field], int | float | np.number) and value == value:
                 features[field] = as_text(value)
         if self.patience:
             self._look_for_stamps(features)
@@ -62,6 +62,8 @@ class Roles:
             if self.columns.names.time is None:
                 time_field = self.stamps[0]
         label = None if layout.label is None else scalar(record, layout.label)
+        if label is not None and not isinstance(label, str | int | float):
+            label = str(label)
         time = seconds = None
         if time_field is not None and (time := scalar(record, time_field)) is not None:
             try:

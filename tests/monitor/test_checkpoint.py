@@ -1,8 +1,10 @@
 import shutil
 import sqlite3
+import uuid
 from contextlib import closing, suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamnovelty import NoveltyDetector, storage
@@ -101,6 +103,23 @@ def test_undelivered_alerts_survive_a_restart(tmp_path, monkeypatch):
         (a.incident, a.status) for a in first.alerts
     ]
     assert delivered
+
+
+def test_numpy_and_pandas_values_can_be_saved(tmp_path):
+    times, kind = pd.date_range("2024-03-01", periods=301, freq="s"), uuid.UUID(int=5)
+    records = [
+        {"load": np.float32(r["load"]), "heat": np.float64(r["heat"]), "host": np.int64(7),
+         "when": time, "kind": kind}
+        for r, time in zip(readings(301, spikes=[300]), times, strict=True)
+    ]  # fmt: skip
+    records[100].update(when=pd.NaT, kind=pd.NA)
+    records[101].update(host=pd.NA)
+    seen = watch(records, key="host", label="kind", state=tmp_path)
+    last = seen.results[-1]
+    assert (last.key, last.time, last.label, last.novel) == ("7", times[-1], str(kind), True)
+    assert seen.results[100].time is None
+    assert [reject.id for reject in seen.rejects] == [101]
+    assert watch(records[:1], key="host", label="kind", state=tmp_path).stats.incidents_open == 1
 
 
 def test_any_value_in_an_open_incident_can_be_saved(tmp_path):
