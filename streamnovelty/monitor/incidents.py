@@ -12,6 +12,12 @@ from streamnovelty.monitor.ports import Alert, Ending, Result
 
 CALM_RECORDS = 50
 """An incident closes after this many records of its key in a row are not novel."""
+CALM_SERIES_RECORDS = 20
+
+
+def calm_records(timeseries: bool) -> int:
+    """A series' smoothed history already bridges the gaps in a burst, so it needs fewer."""
+    return CALM_SERIES_RECORDS if timeseries else CALM_RECORDS
 
 
 class Incident:

@@ -9,7 +9,7 @@ from streamnovelty.decision.results import Assessment
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, RecordError, StateError
 from streamnovelty.monitor.columns import Columns
-from streamnovelty.monitor.incidents import CALM_RECORDS, Incident
+from streamnovelty.monitor.incidents import Incident, calm_records
 from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
 from streamnovelty.monitor.refusals import refuse
 from streamnovelty.monitor.roles import Parts, Roles
@@ -166,6 +166,6 @@ class Watch:
             self.incident.extend(result)
         else:
             self.incident.calm += 1
-            if self.incident.calm >= CALM_RECORDS:
+            if self.incident.calm >= calm_records(self.detector.timeseries):
                 outcome.alerts.append((result.id, self.incident.close("calm")))
                 self.incident = None

@@ -42,10 +42,16 @@ def test_a_burst_is_one_incident_that_opens_and_closes():
     assert (seen.stats.novel, seen.stats.incidents_opened, seen.stats.incidents_open) == (3, 1, 0)
 
 
-@pytest.mark.parametrize(("calm", "ending"), [(-1, "stream ended"), (0, "calm")])
-def test_an_incident_closes_on_its_last_calm_record_or_with_the_stream(calm, ending):
-    seen = watch(readings(301 + CALM_RECORDS + calm, spikes=(300,)), QUIET)
-    assert [alert.ending for alert in seen.alerts] == [None, ending]
+@pytest.mark.parametrize(("timeseries", "calm"), [(False, 50), (True, 20)])
+def test_an_incident_closes_on_its_last_calm_record_or_with_the_stream(timeseries, calm):
+    records = readings(900, spikes=(600,))
+    detector = NoveltyDetector(alert_rate=1e-4, timeseries=timeseries)
+    [closed] = [a for a in watch(records, detector).alerts if a.ending and a.first_id == 600]
+    for end, ending in (
+        (closed.last_id + calm, "stream ended"),
+        (closed.last_id + calm + 1, "calm"),
+    ):
+        assert watch(records[:end], detector).alerts[-1].ending == ending
 
 
 def test_numbers_are_none_during_warm_up():
