@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from typing import TextIO
 
 from rich.console import Console, Group
@@ -15,7 +15,7 @@ from rich.live import Live
 from rich.text import Text
 
 from streamnovelty.connectors.cli.console import log, printable
-from streamnovelty.connectors.web.describe import Clock, digits_for, spell
+from streamnovelty.connectors.web.describe import Clock, describe_blame, spell
 from streamnovelty.monitor.loop import Monitor
 from streamnovelty.monitor.ports import Alert
 
@@ -88,23 +88,25 @@ class TerminalView:
             self._console.print(Group(*lines), soft_wrap=True)
 
     def _lines(self, alert: Alert, new: bool) -> list[Text]:
+        key = "" if alert.key is None else f"{printable(spell(alert.key))}  "
+        ending = "over" if alert.ending == "calm" else alert.ending
+        course = f"{ending}, {alert.novel_records:,} novel" if ending else "open"
+        record, score = f"record {alert.first_id:,}", f"score {alert.peak_score:.1f}"
+        if not new:
+            closing = f"{key}{course} since {record}, peak {score}"
+            return [Text.assemble(("○ ", "green"), (closing, "dim"))]
         when = self._clock(alert.first_time)
         if isinstance(when, float):
-            when = f"{datetime.fromtimestamp(when, UTC):%Y-%m-%d %H:%M:%S}"
-        course = "open"
-        if alert.ending:
-            ending = "over" if alert.ending == "calm" else alert.ending
-            course = f"{ending} after {alert.novel_records:,} novel"
-        parts = [
-            (alert.key and spell(alert.key), "bold cyan" if new else "dim"),
-            (when, "" if new else "dim"),
-            (f"record {alert.first_id:,}", "dim"),
-            (f"score {alert.peak_score:.1f}", "bold red" if new else "dim"),
-            (course, "dim" if alert.ending else "red"),
-        ]
-        mark = Text("● ", "red") if new else Text("○ ", "green")
-        heading = Text("  ").join(Text(printable(text), style) for text, style in parts if text)
-        return [Text.assemble(mark, heading), *(_reasons(alert) if new else ())]
+            when = f"{datetime(1970, 1, 1) + timedelta(seconds=when):%Y-%m-%d %H:%M:%S}"
+        heading = Text.assemble(
+            ("● ", "red"),
+            (key, "bold cyan"),
+            f"{printable(when)}  " if when else "",
+            (f"{record}  ", "dim"),
+            (f"{score}  ", "bold red"),
+            (course, "dim" if ending else "red"),
+        )
+        return [heading, *_reasons(alert)]
 
     def _status(self, monitor: Monitor) -> Text:
         stats, now = monitor.stats, time.monotonic()
@@ -127,17 +129,13 @@ class TerminalView:
             parts.append(Text(f"{keys:,} keys"))
         troubles = {"refused": stats.rejects, "behind": stats.lag, "unsent": stats.alerts_pending}
         parts += [Text(f"{count:,} {name}", "yellow") for name, count in troubles.items() if count]
-        return Text("\n") + Text("").join(
-            [parts[0], *(Text.assemble((" · ", "dim"), part) for part in parts[1:])]
-        )
+        return Text.assemble("\n", Text.assemble((" · ", "dim")).join(parts))
 
 
 def _reasons(alert: Alert) -> Iterator[Text]:
     for rank, blame in enumerate(alert.explanation.features[:_FIELDS_SHOWN]):
         if rank == 0 or blame.share >= _SMALLEST_SHARE:
-            digits = digits_for(blame)
-            name, value, expected = (
-                printable(spell(part, digits)) for part in (blame.name, blame.value, blame.expected)
-            )
+            words = describe_blame(blame)
+            name, value, expected = (printable(words[w]) for w in ("name", "value", "expected"))
             share = (f" ({blame.share:.0%})", "dim")
             yield Text.assemble("    ", (name, "bold"), f" was {value}, expected {expected}", share)

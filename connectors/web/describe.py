@@ -40,17 +40,25 @@ class Clock:
 def spell(value: Any, digits: int = _DIGITS) -> str:
     if isinstance(value, float):
         whole = len(f"{abs(value):.0f}")
-        return f"{value:.{max(digits, whole) if whole < 13 else digits}g}"
+        commas = "," if whole > 5 else ""
+        return f"{value:{commas}.{max(digits, whole) if whole < 13 else digits}g}"
     if isinstance(value, bool):
         return str(value).lower()
     text = "missing" if value is None else str(value)
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
 
 
-def digits_for(blame: Blame) -> int:
-    """Enough to show how a value differs from the expected one, whatever their common offset."""
-    pair = [x for x in (blame.value, blame.expected) if isinstance(x, float)]
-    return _digits(np.array(pair), 2)
+def describe_blame(blame: Blame) -> dict[str, Any]:
+    digits = _digits_for(blame)
+    expected = "no value" if blame.expected is None else spell(blame.expected, digits)
+    if isinstance(blame.value, str) and blame.value == blame.expected:
+        expected = "others"  # A vector is known here only by its length.
+    return {
+        "name": spell(blame.name),
+        "value": spell(blame.value, digits),
+        "expected": expected,
+        "share": round(blame.share, 3),
+    }
 
 
 def rounded(values: Array) -> list[float | None]:
@@ -62,7 +70,7 @@ def rounded(values: Array) -> list[float | None]:
 def describe_incident(alert: Alert, opening: Alert, clock: Clock) -> dict[str, Any]:
     """The neighbours are those of its first record: the peak's are often the incident's own."""
     blames, neighbors = alert.explanation.features, opening.explanation.neighbors
-    digits = {blame.name: digits_for(blame) for blame in blames}
+    digits = {blame.name: _digits_for(blame) for blame in blames}
     others = [name for near in neighbors[:1] for name in near.values if name not in digits]
     known = {name for near in neighbors for name in near.values}
     compared = [name for name in digits if name in known] + others[:_OTHER_FIELDS]
@@ -75,15 +83,7 @@ def describe_incident(alert: Alert, opening: Alert, clock: Clock) -> dict[str, A
         "times": [clock(alert.first_time), clock(alert.last_time)],
         "novel": alert.novel_records,
         "peak": round(alert.peak_score, 3),
-        "fields": [
-            {
-                "name": spell(blame.name),
-                "value": spell(blame.value, digits[blame.name]),
-                "expected": spell(blame.expected, digits[blame.name]),
-                "share": round(blame.share, 3),
-            }
-            for blame in blames
-        ],
+        "fields": [describe_blame(blame) for blame in blames],
         "compared": [spell(name) for name in compared],
         "neighbors": [
             {
@@ -95,6 +95,12 @@ def describe_incident(alert: Alert, opening: Alert, clock: Clock) -> dict[str, A
             for near in neighbors
         ],
     }
+
+
+def _digits_for(blame: Blame) -> int:
+    """Enough to show how a value differs from the expected one, whatever their common offset."""
+    pair = [x for x in (blame.value, blame.expected) if isinstance(x, float)]
+    return _digits(np.array(pair), 2)
 
 
 def _digits(values: Array, of_spread: int) -> int:

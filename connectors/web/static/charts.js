@@ -3,9 +3,12 @@
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 // Scores are mostly below 3 and now and then in the hundreds, so their axis is logarithmic.
 const squeeze = (score) => (score == null ? null : Math.log1p(score));
-const SCORE_TICKS = [0, 1, 3, 10, 30, 100, 300, 1000];
+const SCORE_TICKS = [1, 3, 10, 30, 100, 300, 1000];
 const AXIS_WIDTH = 60;
 const AXIS_HEIGHT = 36;
+const LABEL_HEIGHT = 13;
+// More than this, and the shading would cover everything. Zooming in shows the others.
+const MOST_SHADED = 100;
 const FONT = "11px system-ui, sans-serif";
 
 /** Runs of consecutive numbers, each as [first, last]. */
@@ -21,7 +24,10 @@ function runs(numbers) {
 class Stack {
   static made = 0;
 
-  /** `onZoom` hears of every change of range, and `onPick` of a click on an incident. */
+  /**
+   * `heights` gives those of the score and of a signal, by the number of signals. `where` names a
+   * point. `onZoom` hears of every change of range, and `onPick` of a click on an incident.
+   */
   constructor(element, { threshold, heights, where, onZoom, onPick }) {
     Object.assign(this, { element, threshold, heights, where, onZoom, onPick });
     this.group = `stack ${Stack.made++}`;
@@ -37,17 +43,18 @@ class Stack {
     this.signals = signals;
     this.spans = incidents
       .filter((incident) => incident.x[1] >= x[0])
+      .sort((a, b) => b.peak - a.peak)
       .map((incident) => ({ incident, points: incident.x.map((at) => Math.max(placeOf(x, at), 0)) }));
     this.warmUp = runs(scores.flatMap((score, point) => (score == null ? [point] : [])));
     const names = JSON.stringify(signals.map((signal) => signal.name));
     if (names !== this.names) {
       this.names = names;
-      for (const { plot } of this.charts) plot.destroy();
+      for (const plot of this.charts) plot.destroy();
       fill(this.element);
       this.charts = [null, ...signals].map((signal, row) => this.chart(signal?.name, row));
     }
     const points = x.map((_, point) => point);
-    this.charts.forEach(({ plot }, row) => {
+    this.charts.forEach((plot, row) => {
       const signal = signals[row - 1];
       const series = signal ? [signal.high ?? signal.low, signal.low] : [scores.map(squeeze)];
       plot.setData([points, ...series], false);
@@ -59,7 +66,7 @@ class Stack {
   zoom(range) {
     this.range = range;
     const [min, max] = range ?? [0, Math.max(this.timeline.x.length - 1, 1)];
-    for (const { plot } of this.charts) plot.setScale("x", { min, max });
+    for (const plot of this.charts) plot.setScale("x", { min, max });
     this.onZoom?.();
   }
 
@@ -76,12 +83,12 @@ class Stack {
   }
 
   repaint() {
-    for (const { plot } of this.charts) plot.redraw(false);
+    for (const plot of this.charts) plot.redraw(false);
   }
 
   resize() {
     const width = this.element.clientWidth;
-    for (const { plot } of this.charts) if (width) plot.setSize({ width, height: plot.height });
+    for (const plot of this.charts) if (width) plot.setSize({ width, height: plot.height });
   }
 
   chart(name, row) {
@@ -100,7 +107,7 @@ class Stack {
     };
     const options = {
       width: this.element.clientWidth,
-      height: this.heights[Math.min(row, 1)] + (last ? AXIS_HEIGHT : 0),
+      height: this.heights(this.signals.length)[Math.min(row, 1)] + (last ? AXIS_HEIGHT : 0),
       padding: [6, 18, last ? 0 : 6, 0],
       legend: { show: false },
       cursor: {
@@ -125,7 +132,7 @@ class Stack {
     };
     const plot = new uPlot(options, row ? [[], [], []] : [[], []], holder);
     plot.over.onclick = (event) => this.pick(plot, event.offsetX);
-    return { plot };
+    return plot;
   }
 
   scoreRange(max) {
@@ -162,9 +169,10 @@ class Stack {
 
   shade(plot) {
     const { top, height } = plot.bbox;
-    const spans = (wanted) => this.spans.filter(wanted).map(({ points }) => points);
+    const { min, max } = plot.scales.x;
+    const spans = (wanted) => this.spans.filter(wanted).slice(0, MOST_SHADED).map(({ points }) => points);
     paintRuns(plot, this.warmUp, `${colour("faint")}22`, top, height);
-    paintRuns(plot, spans(() => true), `${colour("novel")}26`, top, height);
+    paintRuns(plot, spans(({ points }) => points[1] >= min && points[0] <= max), `${colour("novel")}26`, top, height);
     paintRuns(plot, spans(({ incident }) => incident.id === this.chosen), `${colour("novel")}40`, top, height);
   }
 
@@ -221,8 +229,9 @@ const SIGNAL_AXIS = {
 
 const SCORE_AXIS = {
   splits(plot, _, min, max) {
-    const inside = SCORE_TICKS.map(squeeze).filter((level) => level <= max);
-    return inside.length > 5 ? inside.filter((_, i) => i % 2 === 0) : inside;
+    const apart = (LABEL_HEIGHT * max) / (plot.bbox.height / uPlot.pxRatio || plot.height);
+    const add = (kept, level) => (level <= max && level - kept.at(-1) >= apart ? [...kept, level] : kept);
+    return SCORE_TICKS.map(squeeze).reduce(add, [0]);
   },
   values: (plot, splits) => splits.map((level) => Math.round(Math.expm1(level))),
 };

@@ -62,10 +62,10 @@ function fieldTable({ fields }) {
 
 function neighborTable({ neighbors, compared }) {
   const row = (name, read) => el("tr", textCell("td", name), neighbors.map((near) => textCell("td.number", read(near))));
-  const ages = neighbors.map(({ age }) => el("th.number", `${count(age + 1)} back`));
+  const ages = neighbors.map(({ age }) => el("th.number", count(age + 1)));
   const part = (from, to) => ({ time }) => (time == null ? "" : stamp(time).slice(from, to));
   const dated = neighbors.some(({ time }) => time != null);
-  return table([el("th", "Field"), ...ages], [
+  return table([el("th", "records earlier"), ...ages], [
     dated && row(el("span.note", "date"), part(0, 10)),
     dated && row(el("span.note", "time"), part(11)),
     neighbors.some(({ label }) => label != null) && row(el("span.note", "class"), ({ label }) => label),

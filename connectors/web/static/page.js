@@ -7,23 +7,23 @@ const PATIENCE_MS = 5000;
 class Page {
   key = null;
   chosen = null;
-  allSignals = false;
 
   constructor(data) {
     this.data = data;
     this.live = Boolean(data.now);
+    this.allSignals = !this.live && !data.incidents.length; // Without blame, none comes first.
     this.order = this.live ? null : "Peak";
     // Scores come rounded down to three decimals.
     this.threshold = Math.floor(-1000 * Math.log10(data.alert_rate) + 1e-6) / 1000;
     const where = ({ x, times }, point) => sentence(timeText(times[point]), !this.live && `record ${count(x[point])}`);
     this.timeline = new Stack(byId("timeline-charts"), {
       threshold: this.threshold,
-      heights: [120, 58],
+      heights: (signals) => (signals > 2 ? [120, 58] : [150, 240 / (signals + 0.5)]),
       where,
       onZoom: () => this.showControls(),
       onPick: (incident) => this.choose(incident),
     });
-    this.closeUp = new Stack(el("div"), { threshold: this.threshold, heights: [58, 58], where });
+    this.closeUp = new Stack(el("div"), { threshold: this.threshold, heights: () => [58, 58], where });
   }
 
   show(data) {
@@ -94,11 +94,12 @@ class Page {
       swatch("threshold", "threshold"), " ",
       swatch("warm-up", "warm-up"), " ",
       data.truth && swatch("labelled", "labelled event"), " ",
-      this.live ? "Each point is a second's most novel record, by key. Times are UTC." : [
+      this.live ? `Each point is ${data.key_field ? "each key's" : "the"} most novel record of a second. Times are UTC.` : [
         !runsForward(timeline) && "The axis counts records.",
         timeline.step > 1 && `Each point spans the extremes of ${count(timeline.step)} records.`,
         data.signal_count > timeline.signals.length && `Of ${count(data.signal_count)} signals, those most blamed are drawn.`,
         this.key != null && !own && "Only the most novel keys have a timeline of their own.",
+        this.incidents.length > MOST_SHADED && `The ${MOST_SHADED} highest incidents in view are shaded.`,
         "Drag to zoom.",
       ].filter(Boolean).join(" "),
     );

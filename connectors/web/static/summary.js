@@ -30,11 +30,11 @@ function reportTiles({ stats, truth, key_field, key_count }) {
   return [
     tile("Records", count(stats.records), `${count(stats.warming)} in warm-up`),
     key_field && tile("Keys", count(key_count), stats.models_dropped > 0 && `${counted(stats.models_dropped, "model")} dropped`),
-    tile("Incidents", count(incidents), truth && counted(incidents - truth.matched, "false alarm"), incidents ? "novel" : "good"),
+    tile("Incidents", count(incidents), truth && counted(incidents - truth.matched, "false alarm"), incidents ? "novel" : "plain"),
     novelTile(stats),
     refusedTile(stats),
     ...(truth ? [
-      tile("Events caught", `${count(truth.caught)} of ${count(truth.events)}`, `${count(truth.events - truth.caught)} missed`),
+      tile("Events caught", count(truth.caught), `${count(truth.events - truth.caught)} missed, of ${count(truth.events)}`),
       tile("Median delay", ...delayTexts(truth)),
       tile("ROC-AUC", measure(truth.roc_auc), oneSided || `against ${truth.field}`),
       tile("Average precision", measure(truth.average_precision), oneSided || `${counted(truth.anomalies, "record")} labelled`),
