@@ -102,8 +102,10 @@ def _replay(settings: Settings, truth: str | None, spool: "Spool") -> dict[str, 
     from streamnovelty.connectors.web.recording import Recording
     from streamnovelty.connectors.web.report import describe_replay
 
-    heading = page.describe_run(settings.source, settings.roles, make_detector(settings)[0])
-    recording = Recording(spool, settings.roles, settings.time_format, heading["alert_rate"], truth)
+    detector, _ = make_detector(settings)
+    heading = page.describe_run(settings.source, settings.roles, detector)
+    recording = Recording(spool, detector, settings.roles, settings.time_format, truth)
+    del detector  # The monitor makes its own, and a saved one may be large.
     with ExitStack() as stack:
         replay = assemble(settings, sinks=[recording], observers=[recording.on_alert])
         monitor = stack.enter_context(replay)

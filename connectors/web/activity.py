@@ -9,13 +9,13 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streamnovelty.connectors.web.signals import Signals, flat
 from streamnovelty.kernels.compile import Array
-from streamnovelty.monitor.adapters import CallableSink
+from streamnovelty.monitor.adapters import PassiveSink
 from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Record, Result
@@ -48,7 +48,7 @@ class Recent:
     last: int
 
 
-class Activity(CallableSink):
+class Activity(PassiveSink):
     def __init__(self, roles: Names, time_format: str | None = None) -> None:
         self.signals = Signals(roles, time_format, SIGNALS_KEPT)
         self._ticks: deque[Tick] = deque(maxlen=TICKS_KEPT)
@@ -61,14 +61,14 @@ class Activity(CallableSink):
         """The score that a key must pass to be among this tick's most novel."""
         self._start_tick()
 
-    def write(self, items: list[Result], records: Any = None) -> None:
+    def write(self, results: list[Result], records: list[Record]) -> None:
         with self._lock:
             self._end_tick_if_due()
             if not self._records:
                 self._time, self._due = time.time(), time.monotonic() + TICK_SECONDS
-            self._records += len(items)
+            self._records += len(results)
             peaks, floor = self._peaks, self._floor
-            for result, record in zip(items, records, strict=True):
+            for result, record in zip(results, records, strict=True):
                 if (score := result.score) is None:
                     score = WARMING
                     self._warming += 1

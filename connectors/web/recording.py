@@ -11,8 +11,10 @@ from streamnovelty.connectors.web.describe import Clock
 from streamnovelty.connectors.web.signals import Signals, flat
 from streamnovelty.connectors.web.spool import Chunk, Spool
 from streamnovelty.connectors.web.tally import Tally, is_anomaly
-from streamnovelty.monitor.adapters import CallableSink
+from streamnovelty.detectors.novelty import NoveltyDetector
+from streamnovelty.monitor.adapters import PassiveSink
 from streamnovelty.monitor.columns import Names, find
+from streamnovelty.monitor.incidents import calm_records
 from streamnovelty.monitor.ports import Alert, Record, Result
 
 INCIDENTS_KEPT = 1000
@@ -43,16 +45,21 @@ class KeyHistory:
     span: Span = field(default_factory=lambda: Span(0, 0))
 
 
-class Recording(CallableSink):
+class Recording(PassiveSink):
     """`roles` must list the field `truth` as ignored. The spool outlives the monitor's run."""
 
     def __init__(
-        self, spool: Spool, roles: Names, time_format: str | None, rate: float, truth: str | None
+        self,
+        spool: Spool,
+        detector: NoveltyDetector,
+        roles: Names,
+        time_format: str | None,
+        truth: str | None,
     ) -> None:
         self.spool, self.truth = spool, truth
         self.clock = Clock(time_format)
         self.signals = Signals(roles, time_format, _SIGNALS_KEPT)
-        self.tally = Tally(rate, self.clock)
+        self.tally = Tally(detector.alert_rate, calm_records(detector.timeseries), self.clock)
         self.keys: dict[str | None, KeyHistory] = {}
         self.records = 0
         self.last_time: Any = None
@@ -62,23 +69,23 @@ class Recording(CallableSink):
         self._openings: dict[str, Alert] = {}
         self._highest: list[tuple[float, int, Closed]] = []
 
-    def write(self, items: list[Result], records: Any = None) -> None:
+    def write(self, results: list[Result], records: list[Record]) -> None:
         records = flat(records)
         labelled = self._labels(records)
-        numbers, places = self._follow(items, labelled)
+        numbers, places = self._follow(results, labelled)
         chunk = Chunk(
             start=self.records,
-            ids=np.array([result.id for result in items]),
+            ids=np.array([result.id for result in results]),
             keys=np.array(numbers),
             places=np.array(places),
-            times=[result.time for result in items],
-            scores=np.array([result.score for result in items], float),
+            times=[result.time for result in results],
+            scores=np.array([result.score for result in results], float),
             labelled=np.array(labelled),
             values=self.signals.read(records),
         )
         self.spool.add(chunk)
-        self.records += len(items)
-        self.last_time = items[-1].time
+        self.records += len(results)
+        self.last_time = results[-1].time
         for time in chunk.times[::100]:
             self.clock(time)  # A later date can settle whether the first ones put the day first.
 

@@ -10,12 +10,12 @@ from streamnovelty.connectors.web.describe import describe_incident
 from streamnovelty.connectors.web.ranking import Ranking
 from streamnovelty.connectors.web.recording import Recording, Span
 from streamnovelty.connectors.web.trace import Trace
-from streamnovelty.monitor.incidents import CALM_RECORDS
 from streamnovelty.monitor.ports import Alert
 
 POINTS, SIGNALS = 4096, 12
 KEYS_LISTED, KEYS_DRAWN, POINTS_OF_ALL_KEYS = 200, 24, 7200
 CLOSE_UPS, CLOSE_UP_POINTS, CLOSE_UP_SIGNALS = 120, 200, 2
+_LEAST_MARGIN = 50
 
 
 def describe_replay(recording: Recording) -> dict[str, Any]:
@@ -71,7 +71,7 @@ def describe_replay(recording: Recording) -> dict[str, Any]:
 def _close_up(recording: Recording, alert: Alert, span: Span) -> Trace:
     names, history = recording.signals.names, recording.keys[alert.key]
     blamed = [names.index(b.name) for b in alert.explanation.features if b.name in names]
-    margin = max(CALM_RECORDS, (span.last - span.first) // 2)
+    margin = max(_LEAST_MARGIN, (span.last - span.first) // 2)
     places = range(max(span.first - 2 * margin, 0), min(span.last + margin, history.records))
     return Trace(history.number, places, CLOSE_UP_POINTS, blamed[:CLOSE_UP_SIGNALS])
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from streamnovelty.connectors.web.describe import Clock
 from streamnovelty.errors import InputError
-from streamnovelty.monitor.incidents import CALM_RECORDS
 from streamnovelty.monitor.ports import Result
 
 RATES = (0.00001, 0.0001, 0.0003, 0.001, 0.003, 0.01)
@@ -63,14 +62,16 @@ class _Track:
 
 
 class Tally:
-    def __init__(self, rate: float, clock: Clock) -> None:
+    """An incident ends after `calm` records of its key in a row are not novel."""
+
+    def __init__(self, rate: float, calm: int, clock: Clock) -> None:
         self.counts = [Count(other) for other in sorted({*RATES, rate})]
         self.chosen = next(count for count in self.counts if count.rate == rate)
         self.loosest = self.counts[-1].rate
         self.events = 0
         self.delays, self.delay_seconds = array("d"), array("d")
         """From each event caught at the chosen rate to its first novel record."""
-        self._clock = clock
+        self._calm, self._clock = calm, clock
         self._tracks: dict[str | None, _Track] = {}
 
     def see(self, result: Result, place: int, labelled: bool) -> None:
@@ -86,7 +87,7 @@ class Tally:
             if result.p_value is None or result.p_value > count.rate:
                 continue
             count.novel += 1
-            if place - latest.novel - 1 >= CALM_RECORDS:
+            if place - latest.novel - 1 >= self._calm:
                 count.incidents += 1
                 latest.matched = False
             latest.novel = place

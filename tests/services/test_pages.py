@@ -156,6 +156,13 @@ def test_a_report_with_little_to_draw_says_so(report, records, said):
     expect(page.locator("#rates")).to_be_visible()
 
 
+@pytest.mark.parametrize(("put_back", "dated"), [(10, True), (500, False)])
+def test_the_axis_keeps_its_dates_unless_times_go_far_back(report, put_back, dated):
+    minutes = [n - put_back * (n >= 500) for n in range(1000)]
+    page = report(json_lines({"level": 1.0, "ts": 1.7e9 + 60 * minute} for minute in minutes))
+    assert ("The axis counts records" not in page.inner_text("#timeline-note")) == dated
+
+
 def test_the_pages_policy_stops_any_other_script(report):
     page = report(json_lines(readings(10)))
     with page.expect_console_message(lambda message: "Content Security Policy" in message.text):

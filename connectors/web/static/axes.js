@@ -24,15 +24,22 @@ function roundStep(least) {
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
 }
 
-/** Whether the axis can show dates. Otherwise it shows the records' ids. */
-function runsForward({ times }) {
-  return times.every((time, i) => isDate(time) && !(time < times[i - 1])) && times.at(-1) > times[0];
+/**
+ * The latest date so far at each point, or null if dates would mislead and the axis must show ids.
+ * A few late or missing times, or a clock put back an hour in a long series, do not mislead.
+ */
+function axisDates({ times }) {
+  let latest = times.find(isDate);
+  const dates = times.map((time) => (latest = isDate(time) ? Math.max(latest, time) : latest));
+  const span = latest - dates[0];
+  const strays = times.filter((time, i) => !isDate(time) || dates[i] - time > span / 100);
+  return span > 0 && strays.length <= times.length / 20 ? dates : null;
 }
 
 /** Returns [position, label] for round times or ids between two positions. */
 function ticks(timeline, min, max, width) {
-  const dated = runsForward(timeline);
-  const values = dated ? timeline.times : timeline.x;
+  const dated = axisDates(timeline);
+  const values = dated ?? timeline.x;
   const [first, last] = [values[Math.max(Math.floor(min), 0)], values[Math.ceil(max)] ?? values.at(-1)];
   const least = ((last - first) * TICK_WIDTH) / Math.max(width, TICK_WIDTH);
   const step = (dated && TIME_STEPS.find((step) => step >= least)) || roundStep(least);

@@ -95,7 +95,7 @@ class Page {
       swatch("warm-up", "warm-up"), " ",
       data.truth && swatch("labelled", "labelled event"), " ",
       this.live ? `Each point is ${data.key_field ? "each key's" : "the"} most novel record of a second. Times are UTC.` : [
-        !runsForward(timeline) && "The axis counts records.",
+        !axisDates(timeline) && "The axis counts records.",
         timeline.step > 1 && `Each point spans the extremes of ${count(timeline.step)} records.`,
         data.signal_count > timeline.signals.length && `Of ${count(data.signal_count)} signals, those most blamed are drawn.`,
         this.key != null && !own && "Only the most novel keys have a timeline of their own.",

@@ -4,7 +4,7 @@ function showHeading(data) {
   document.title = `${visible(data.title)} · streamnovelty`;
   fill(byId("title"), data.title);
   fill(byId("settings"), sentence(
-    !data.now && runsForward(data.timeline) && timeSpan(data.timeline.times[0], data.last_time),
+    !data.now && axisDates(data.timeline) && timeSpan(data.timeline.times.find(isDate), data.last_time),
     data.key_field && `a model for each ${data.key_field}`,
     `window ${data.window}`,
     `alert rate ${rateText(data.alert_rate)}`,

@@ -34,12 +34,14 @@ def test_it_shows_what_run_gives(command, report):
         assert key["timeline"]["x"] == [row["id"] for row in rows if row["key"] == key["key"]]
 
 
-def test_other_rates_count_what_a_run_at_each_gives(command, report):
+@pytest.mark.parametrize("flags", ["--key host", "--key host --timeseries"])
+def test_other_rates_count_what_a_run_at_each_gives(command, report, flags):
     stream = json_lines(readings(3000, hosts=2, spikes=[900, 2000]))
-    for count in report("- --key host --alert-rate 0.03", stream)["rates"]:
-        rows = parse_lines(command(f"run --key host --alert-rate {count['rate']}", stream).stdout)
+    for count in report(f"- {flags} --alert-rate 0.03", stream)["rates"]:
+        rows = parse_lines(command(f"run {flags} --alert-rate {count['rate']}", stream).stdout)
         assert count["novel"] == sum(row["novel"] for row in rows)
-        assert count["incidents"] == sum(row["alert"] for row in rows) > 0
+        assert count["incidents"] == sum(row["alert"] for row in rows)
+    assert count["incidents"] > 2
 
 
 @pytest.mark.parametrize("gap", range(48, 54))

@@ -3,6 +3,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from streamnovelty import NoveltyDetector
 from streamnovelty.connectors.web import page
 from streamnovelty.connectors.web.recording import INCIDENTS_KEPT, Recording
 from streamnovelty.connectors.web.report import POINTS, describe_replay
@@ -17,7 +18,7 @@ from tests.pages import result
 def record(results, records, truth=None):
     """The report's data, where each alert is an incident of one record."""
     with closing(Spool()) as spool:
-        recording = Recording(spool, Names(ignore=("truth",)), None, 0.001, truth)
+        recording = Recording(spool, NoveltyDetector(), Names(ignore=("truth",)), None, truth)
         for first in range(0, len(results), 4000):
             batch = results[first : first + 4000]
             recording.write(batch, records[first : first + 4000])
