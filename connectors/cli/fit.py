@@ -15,8 +15,6 @@ from streamnovelty.connectors.kafka.address import is_kafka
 from streamnovelty.errors import InputError, SettingsError
 from streamnovelty.monitor.ports import Batch
 
-_SMALLEST_WINDOW = 1000
-
 
 @click.command()
 @click.argument("source", metavar="FILE")
@@ -36,6 +34,7 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
       streamnovelty fit last-week.csv --model normal.model
       streamnovelty run today.csv --model normal.model --freeze
     """
+    from streamnovelty import NoveltyDetector
     from streamnovelty.connectors.cli.assemble import assemble, open_source
 
     settings = Settings(**flags)
@@ -50,7 +49,8 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
     with closing(open_source(settings)) as source:
         if settings.window is None:
             source = _ReadAhead(source)
-            settings = replace(settings, window=max(_SMALLEST_WINDOW, source.records))
+            usual: Any = NoveltyDetector(timeseries=bool(settings.timeseries)).window
+            settings = replace(settings, window=max(usual, source.records))
         with assemble(settings, source=source) as monitor:
             stats = monitor.run()
     if stats.records == stats.warming:

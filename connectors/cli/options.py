@@ -53,7 +53,8 @@ detector = _group(
         "--window",
         metavar="N",
         type=values.window,
-        help="What a model remembers: a count, a duration such as 2h, or all.  [default: 1000]",
+        help="What a model remembers: a count, a duration such as 2h, or all.  "
+        "[default: 1000, or 5000 with --timeseries]",
     ),
     option(
         "--alert-rate",

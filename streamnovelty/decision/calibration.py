@@ -110,12 +110,13 @@ def surprise(calibration: Calibration, raw: float) -> float:
 
 
 @inner
-def observe(calibration: Calibration, raw: float, nearest: float) -> None:
+def observe(calibration: Calibration, raw: float, nearest: float, series: bool) -> None:
     """Learn a record's raw score. `nearest` is its distance to the nearest stored sample."""
     tail = calibration.tail[0]
     withheld = _is_anomaly(calibration, 10.0 ** -surprise(calibration, raw), nearest)
     tail.seen += 1
-    if not withheld:
+    # In a series even ordinary highs come in runs, so some of each run must count.
+    if not withheld or (series and tail.burst % 4 == 0):
         _keep(calibration, np.float32(math.log(_OFFSET + raw)))
         _fit_tail(tail, calibration.ordered)
 

@@ -9,9 +9,10 @@ import numpy as np
 from streamnovelty.decision.policy import SUSPECT_RANK
 from streamnovelty.decision.reference import Reference
 from streamnovelty.decision.results import Blame, Explanation, Neighbor
-from streamnovelty.features.fields import CATEGORY, FLAG, VECTOR, Field, Fields
+from streamnovelty.features.fields import CATEGORY, FLAG, NUMBER, QUOTED, VECTOR, Field, Fields
 from streamnovelty.features.fit import spread_over
 from streamnovelty.features.flatten import LONGEST_TEXT, flatten
+from streamnovelty.features.history import RESIDUAL
 from streamnovelty.features.scale import Scale
 from streamnovelty.kernels.compile import Array, entry
 
@@ -46,31 +47,38 @@ def explain(
 
     residuals = np.square(point - np.sort(points[peers], axis=0)[len(peers) // 2])
     by_column = _by_column(scale, residuals, row)
-    listed = list(fields)
-    totals = np.array(
-        [by_column[f.columns].sum() if f.length > 1 else by_column[f.start] for f in listed]
-    )
-    order = np.argsort(-totals, kind="stable")[:most]
+    totals = {
+        field: by_column[field.columns].sum() if field.length > 1 else by_column[field.start]
+        for field in fields
+    }
+    ranked, whole = sorted(totals, key=totals.__getitem__, reverse=True), math.fsum(totals.values())
     typical, texts = _middle(rows[peers], len(row)), _texts(sample)
     blamed: list[Blame] = []
-    for field, share in zip(
-        [listed[i] for i in order], totals[order] / (math.fsum(totals) or 1), strict=True
-    ):
-        value = _shown(fields, field, row)
+    for field in ranked[:most]:
+        value, share = _shown(fields, field, row), float(totals[field] / (whole or 1))
         if value is not None and not (most and blamed and share < 0.01):
             value = texts.get(field.name, value) if field.kind == CATEGORY else value
             blamed.append(
-                Blame(str(field.name), value, _shown(fields, field, typical), float(share))
+                Blame(str(field.name), value, _expected(fields, field, row, typical), share)
             )
 
-    shown = [listed[i] for i in sorted(np.argsort(-totals, kind="stable")[:_MOST_VALUES_SHOWN])]
+    shown = sorted(ranked[:_MOST_VALUES_SHOWN], key=lambda field: field.start)
     neighbors = []
-    for i, note in enumerate(notes[: min(len(nearest), _NEIGHBORS)]):
+    for i, (_, label, time, _) in enumerate(notes[: min(len(nearest), _NEIGHBORS)].tolist()):
         values = {str(f.name): v for f in shown if (v := _shown(fields, f, rows[i])) is not None}
-        time, distance = float(note.time), float(np.linalg.norm(points[i] - point))
-        age, label = number - 1 - int(numbers[i]), labels.get(note.label)
-        neighbors.append(Neighbor(age, time if time == time else None, label, distance, values))
+        age, distance = number - 1 - int(numbers[i]), math.hypot(*(points[i] - point).tolist())
+        known_time = None if math.isnan(time) else time
+        neighbors.append(Neighbor(age, known_time, labels.get(label), distance, values))
     return Explanation(blamed, neighbors)
+
+
+def _expected(fields: Fields, field: Field, row: Array, typical: Array) -> Any:
+    """What the peers had or, where it is further off, what the series' rhythm called for."""
+    if fields.derived and field.kind in (NUMBER, QUOTED):
+        off = row[field.columns] - typical[field.columns]
+        if abs(off[RESIDUAL]) > abs(off[0]):
+            return float(row[field.start] - row[field.start + RESIDUAL])
+    return _shown(fields, field, typical)
 
 
 @entry

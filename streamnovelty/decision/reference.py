@@ -23,7 +23,7 @@ _EARLY_FITS = (12, 32, 64, 128)
 _TICK, _TICKS_PER_FIT = 64, 4
 # A run of high scores this long may be a field that has come to life, which needs a scale.
 _BURST_BEFORE_A_FIT = 8
-_FIT_SAMPLE = 1024
+_FIT_SAMPLE, _SERIES_FIT_SAMPLE = 1024, 5000
 _REBUILT_AT_ONCE = 128
 
 
@@ -137,8 +137,9 @@ class Reference:
             if len(self._recent) == 0:
                 self._recent = np.zeros(RECENT)
         offset = self.space.offset if self.space else 0
+        series = self.fields.derived > 0
         histories = self._plain, self._classed, self._recent
-        self._judge = Judge(*histories, self.records.notes, offset, bool(self._by_class))
+        self._judge = Judge(*histories, self.records.notes, offset, bool(self._by_class), series)
         return self._judge
 
     def _has_classes(self) -> bool:
@@ -146,7 +147,8 @@ class Reference:
         return bool(((labels > 0) & (labels < labels.max())).any())
 
     def _refit(self) -> None:
-        rows, _ = self.records.take(spread_over(self.first, self.records.count, _FIT_SAMPLE))
+        most = _SERIES_FIT_SAMPLE if self.fields.derived else _FIT_SAMPLE
+        rows, _ = self.records.take(spread_over(self.first, self.records.count, most))
         scale = fit_scale(self.fields, rows)
         if self.space:
             self._forget_vanished(self.space)

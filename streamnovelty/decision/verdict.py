@@ -21,6 +21,8 @@ from streamnovelty.scores.similarity import RBF, fill_system
 LOF_NEIGHBORS = 20
 NEIGHBORS = 50
 _TRUSTED_WEIGHT = 40.0
+# A series dwells in spells that are rare, yet ordinary once seen, so its nearest few are trusted.
+_SERIES_WEIGHT = 5.0
 _MEMBERS = 20
 _NOISE = 0.003
 NEAREST_KEPT = 5
@@ -54,6 +56,7 @@ class Judge(NamedTuple):
     notes: Array
     offset: int
     by_class: bool
+    series: bool
 
 
 class _Scratch(threading.local):
@@ -95,9 +98,9 @@ def verdict_step(
         if learn:
             rank = rank_among_recent(judge.recent, judge.plain.tail[0].seen, verdict.raw)
             _note(judge, window.header[0].learnt).rank = rank
-            observe(judge.plain, verdict.raw, verdict.nearest_distance)
+            observe(judge.plain, verdict.raw, verdict.nearest_distance, judge.series)
             if not math.isnan(verdict.raw_by_class):
-                observe(judge.classed, verdict.raw_by_class, verdict.nearest_distance)
+                observe(judge.classed, verdict.raw_by_class, verdict.nearest_distance, judge.series)
             admit(window, search, chunk, i)
     status.current = len(chunk.points) == 1 and not learn
     return len(chunk.points)
@@ -156,14 +159,16 @@ def _survey(
     window: Window, found: Array, judge: Judge, worst: float, members: Array, verdict: np.record
 ) -> tuple[float, int]:
     """Walk the nearest samples, for their trust-weighted mean distance and the model's members."""
-    weight = min(max(size_of(window) / 10, 1.0), _TRUSTED_WEIGHT)
+    weight = min(
+        max(size_of(window) / 10, 1.0), _SERIES_WEIGHT if judge.series else _TRUSTED_WEIGHT
+    )
     left, total, furthest, walked, enrolled, size = weight, 0.0, 0.0, 0, 0, 0
     verdict.label = 0
     for link in found:
         number, copies, label = window.entries[link.slot].first, 0, 0
         while number >= 0 and walked < NEIGHBORS:
             sample, rank = sample_at(window, number), _note(judge, number).rank
-            share = min(trust(rank), left)
+            share = min(1.0 if judge.series else trust(rank), left)
             total, left, furthest = total + share * link.distance, left - share, link.distance
             if rank < worst and enrolled < _MEMBERS:
                 copies, enrolled, label = copies + 1, enrolled + 1, label or sample.label

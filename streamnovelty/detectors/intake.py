@@ -9,11 +9,12 @@ import numpy as np
 from streamnovelty.decision.reference import Reference, undecided
 from streamnovelty.decision.verdict import LOF_NEIGHBORS
 from streamnovelty.detectors.base import hashable, savable
-from streamnovelty.errors import InputError, RecordError, StateError
+from streamnovelty.errors import RecordError, StateError
 from streamnovelty.features.encoder import Encoder
 from streamnovelty.features.fields import KINDS, MOST_COLUMNS, Field, Fields
+from streamnovelty.features.history import DERIVED, History
 from streamnovelty.features.labels import Labels
-from streamnovelty.features.tables import Table, beside, cut, length
+from streamnovelty.features.tables import Table, beside, cut, is_present, length
 from streamnovelty.features.times import to_seconds
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors.clock import Clock
@@ -39,33 +40,50 @@ class Intake:
         self, limit: int | None, clock: Clock | None, labels: Labels, index: str, timeseries: bool
     ) -> None:
         self._clock, self._labels, self.frozen = clock, labels, False
-        self._fields = Fields(0)
-        self._encoder = Encoder(self._fields)
         duration = clock.duration if clock else None
         settings = Settings(LOF_NEIGHBORS, True, limit, duration, _LEAST_KEPT, index=index)
-        self.reference = Reference(settings, self._fields)
+        self._begin(settings, Fields(DERIVED if timeseries else 0))
+
+    def _begin(self, settings: Settings, fields: Fields) -> None:
+        self._fields, self._encoder = fields, Encoder(fields)
+        self._history = History(fields) if fields.derived else None
+        self.reference = Reference(settings, fields)
+
+    @property
+    def nbytes(self) -> int:
+        return self.reference.nbytes + (self._history.nbytes if self._history else 0)
 
     def judge_one(self, sample: Any, time: Any) -> Array:
-        fields, known = self._fields, len(self._fields)
-        rows, problem = self._encoder.encode((sample,), False)
-        fields.roll_back(known)
-        if problem:
-            raise RecordError(problem)
-        return undecided(1) if self._blanks(rows) else self.reference.judge(rows)
+        known = len(self._fields)
+        try:
+            rows = self._encode_one(sample, False)
+            if rows is None:
+                return undecided(1)
+            if self._history:
+                self._history.fill(rows, [_seconds(time)], False)
+            return self.reference.judge(rows)
+        finally:
+            self._fields.roll_back(known)
 
     def learn_one(self, sample: Any, label: Any, time: Any) -> None:
-        for _ in self.parts(
-            (sample,), None if label is None else [label], None if time is None else [time], True
-        ):
-            pass
+        labels, times = None if label is None else [label], [_seconds(time)]
+        if self.frozen:
+            for _ in self.parts([sample], labels, times, True):
+                pass
+            return
+        self._require_time(times[0])
+        if (rows := self._encode_one(sample, True)) is not None:
+            self._learn(rows, labels, times)
+            self._upkeep()
 
     def parts(self, batch: Table | Sequence[Any], y: Any, t: Any, learn: bool) -> Iterator[Part]:
         """Judge a batch and perhaps learn it. A part can be explained until the next is drawn."""
         count, fields, reference = length(batch), self._fields, self.reference
-        labels, times = beside(y, count, "y"), _seconds(beside(t, count, "t"), count)
-        learn, start = learn and not self.frozen, 0
-        if learn and count and self._clock and self._clock.newest is None and times[0] != times[0]:
-            raise RecordError("a window given as a duration needs each record's time: pass t=")
+        labels, given = beside(y, count, "y"), beside(t, count, "t")
+        times = list(map(_seconds, given)) if given else [math.nan] * count
+        advance, learn, start = learn, learn and not self.frozen, 0
+        if learn and count:
+            self._require_time(times[0])
         while start < count:
             stop = start + (reference.until_upkeep if learn else _ROWS_SCORED_TOGETHER)
             block, known = cut(batch, start, stop), len(fields)
@@ -80,10 +98,12 @@ class Intake:
                     elif learn:
                         verdicts = self._learn(run, labels and labels[at], times[at])
                     else:
+                        if self._history:
+                            self._history.fill(run, times[at], advance)
                         verdicts = reference.judge(run)
                     yield Part(samples[first:last], run, verdicts, number, learn)
                     if learn and not blank:
-                        reference.upkeep()
+                        self._upkeep()
             finally:
                 if not learn:
                     fields.roll_back(known)
@@ -98,11 +118,28 @@ class Intake:
             codes = list(map(self._labels.code, labels))
         if self._clock:
             clocks = [self._clock.advance(time if time == time else None) for time in times]
+        if self._history:
+            self._history.fill(rows, times, True)
         return self.reference.learn(rows, codes, times, clocks)
+
+    def _upkeep(self) -> None:
+        self.reference.upkeep()
+        if self._history:
+            self._history.follow_fields()
+
+    def _encode_one(self, sample: Any, learn: bool) -> Array | None:
+        rows, problem = self._encoder.encode((sample,), learn)
+        if problem:
+            raise RecordError(problem)
+        return None if self._blanks(rows) else rows
+
+    def _require_time(self, time: float) -> None:
+        if self._clock and self._clock.newest is None and math.isnan(time):
+            raise RecordError("a window given as a duration needs each record's time: pass t=")
 
     def _blanks(self, rows: Array) -> list[int]:
         """The rows with no value at all. They are neither judged nor learnt."""
-        if len(rows) == 1 and (last := rows.item(-1)) == last:
+        if len(rows) == 1 and not math.isnan(rows.item(0)):
             return []
         blanks: list[int] = np.flatnonzero(np.isnan(rows).all(axis=1)).tolist()
         return blanks
@@ -119,6 +156,7 @@ class Intake:
             "frozen": self.frozen,
             "fields": [[savable(field.name), *field[1:]] for field in self._fields],
             "texts": self._fields.texts.copy(),
+            "history": self._history and self._history.to_state(),
             **self.reference.to_state(),
         }
 
@@ -129,22 +167,13 @@ class Intake:
             f.kind in KINDS and 0 <= f.start < f.start + f.length <= MOST_COLUMNS for f in saved
         ):
             raise StateError("the saved fields are inconsistent")
-        self._fields = Fields(self._fields.derived, saved)
-        self._encoder = Encoder(self._fields)
+        self._begin(self.reference.settings, Fields(self._fields.derived, saved))
         self._fields.texts = dict(state["texts"])
-        self.reference = Reference(self.reference.settings, self._fields)
         self.reference.restore(state)
+        if self._history:
+            self._history.restore(state["history"])
 
 
-def _seconds(times: list[Any] | None, count: int) -> list[float]:
-    """NaN where a record has no time."""
-    if times is None:
-        return [math.nan] * count
-    seconds = []
-    try:
-        for time in times:
-            missing = time is None or str(time == time) != "True"
-            seconds.append(math.nan if missing else to_seconds(time))
-    except InputError as error:
-        raise InputError(f"t[{len(seconds)}]: {error}" if count > 1 else str(error)) from None
-    return seconds
+def _seconds(time: Any) -> float:
+    """NaN if the record has no time."""
+    return to_seconds(time) if is_present(time) else math.nan

@@ -15,6 +15,15 @@ from streamnovelty.features.tables import as_batch
 from streamnovelty.kernels.compile import Array
 
 _BLAMES_ATTACHED = 5
+# A series must remember weeks of five-minute readings to know its rhythms and rare spells.
+_SERIES_WINDOW = 5000
+
+
+class _Unstated(int):
+    """The default window, which unlike a stated 1000 gives way to `_SERIES_WINDOW`."""
+
+
+_DEFAULT_WINDOW = _Unstated(1000)
 
 
 class NoveltyDetector(Detector):
@@ -26,7 +35,8 @@ class NoveltyDetector(Detector):
     Parameters
     ----------
     window
-        A count, a `timedelta`, or `None` to keep everything.
+        A count, a `timedelta`, or `None` to keep everything. The default is 1,000, and 5,000 for
+        a time series.
     alert_rate
         The share of ordinary records that may be called novel.
     timeseries
@@ -47,11 +57,13 @@ class NoveltyDetector(Detector):
 
     def __init__(
         self,
-        window: WindowSize = 1000,
+        window: WindowSize = _DEFAULT_WINDOW,
         alert_rate: float = 0.001,
         timeseries: bool = False,
         index: str = "auto",
     ) -> None:
+        if isinstance(window, _Unstated):
+            window = _SERIES_WINDOW if timeseries else int(window)
         super().__init__(window, index)
         self.alert_rate = check_between("alert_rate", alert_rate, 0, 1)
         if not isinstance(timeseries, bool | np.bool_):
@@ -70,7 +82,7 @@ class NoveltyDetector(Detector):
     @property
     def nbytes(self) -> int:
         """An estimate of the memory held, which depends only on what has been learnt."""
-        return self._intake.reference.nbytes
+        return self._intake.nbytes
 
     @property
     def frozen(self) -> bool:

@@ -40,7 +40,8 @@ def fit_scale(fields: Fields, rows: Array) -> Scale:
     counters = _counters(known, rows)
     numeric = [f for f in known if f.kind != kinds.CATEGORY and f not in counters] or counters
     sources = np.array([c for f in numeric for c in range(f.start, f.columns.stop)], int)
-    axes = _fit_axes(rows, sources[present[:, sources].any(axis=0)])
+    sources = sources[present[:, sources].any(axis=0)]
+    axes = _fit_series_axes(rows, sources, numeric) if fields.derived else _fit_axes(rows, sources)
     _share_gains(axes, numeric)
 
     categories, levels, width = [], [np.zeros(0, LEVEL)], 1 + len(axes)
@@ -125,6 +126,22 @@ def _fit_axes(rows: Array, sources: Array) -> Array:
     axes["source"], axes["centre"] = sources, centres
     axes["gain"] = np.where(still, 0, 1 / np.maximum(spread, 1e-150))
     axes["jump"] = _jump(share, share[share < _RARE_SHARE].sum()) + still
+    return axes
+
+
+def _fit_series_axes(rows: Array, sources: Array, numeric: list[Field]) -> Array:
+    """Spread is the standard deviation, as spikes are part of how a series behaves."""
+    values = np.ascontiguousarray(rows.T)[sources]
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    still = high - low <= SAME * np.abs(high)
+    span = np.where(still, 1, np.maximum(high - low, 1e-150))
+    axes, values = np.zeros(len(sources), AXIS), (values - low[:, None]) / span[:, None]
+    axes["source"], axes["centre"] = sources, low
+    axes["gain"][~still] = 1 / (span * np.nanstd(values, axis=1))[~still]
+    # A still field's averages stay silent, or their slow return would raise a second alert.
+    axes["jump"] = (still & np.isin(sources, [field.start for field in numeric])) * np.sqrt(
+        len(rows)
+    )
     return axes
 
 

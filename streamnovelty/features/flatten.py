@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
+from streamnovelty.features.tables import is_present
 
 # A shorter list is a few separate values, such as [latitude, longitude].
 SHORTEST_VECTOR = 16
@@ -31,8 +32,8 @@ def flatten(record: Mapping[Any, Any], depth: int = 0) -> Iterator[tuple[Hashabl
                 if _opens(value)
                 else [(name, _whole(value))]
             )
-        else:  # Dates, enums and the like count by their text; pandas' NA and NaT are missing.
-            yield name, str(value) if value is not None and str(value == value) == "True" else None
+        else:  # Dates, enums and the like count by their text.
+            yield name, str(value) if is_present(value) else None
 
 
 def _opens(value: Any) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
+from streamnovelty.features.tables import is_present
 from streamnovelty.kernels.compile import Array
 
 
@@ -21,7 +22,7 @@ class Labels:
             raise InputError(f"a label must be hashable, and {label!r} is not") from None
         if code is not None:
             return code
-        if label is None or str(label == label) != "True":  # NaN, and pandas.NA
+        if not is_present(label):
             return 0
         code = (next(reversed(self.names), 0) + 1) % 2**31 or 1
         label = label.item() if isinstance(label, np.generic) else label

@@ -49,6 +49,11 @@ def _from_frame(native: Any) -> Table | Sequence[Any]:
     return list(frame.iter_rows(named=True))
 
 
+def is_present(value: Any) -> bool:
+    """False for None, NaN, NaT and pandas' NA, which does not even equal itself."""
+    return value is not None and ((same := value == value) is True or same is np.True_)
+
+
 def length(batch: Table | Sequence[Any]) -> int:
     return len(batch.values if isinstance(batch, Table) else batch)
 
