@@ -49,7 +49,8 @@ function ticks(timeline, min, max, width) {
     const point = placeOf(values, value);
     const position = point + ((value - values[point]) / (values[point + 1] - values[point]) || 0);
     const room = ((position - (found.at(-1)?.[0] ?? -Infinity)) / (max - min)) * width;
-    if (position < min || position > max || room < 0.85 * TICK_WIDTH) continue;
+    const cutOff = ((max - position) / (max - min)) * width < TICK_WIDTH / 5;
+    if (position < min || cutOff || room < 0.85 * TICK_WIDTH) continue;
     if (!dated) {
       found.push([position, count(value)]);
       continue;
