@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.decision.policy import SUSPECT_RANK
 from streamnovelty.decision.reference import Reference
 from streamnovelty.decision.results import Blame, Explanation, Neighbor
 from streamnovelty.features.fields import CATEGORY, FLAG, NUMBER, QUOTED, VECTOR, Field, Fields
@@ -17,6 +16,7 @@ from streamnovelty.features.scale import Scale
 from streamnovelty.kernels.compile import Array, entry
 
 _SAMPLE, _PEERS, _NEIGHBORS = 250, 7, 3
+_ORDINARY_SCORE = 2.0
 _MOST_VALUES_SHOWN = 32
 
 
@@ -41,7 +41,7 @@ def explain(
     numbers = np.append(nearest, spread_over(int(verdict.oldest), number, _SAMPLE))
     rows, notes = reference.records.take(numbers)
     points, point = scale.apply(rows), scale.apply(row[None])[0]
-    mismatch = (notes["rank"] >= SUSPECT_RANK) * 1e9
+    mismatch = (notes["score"] > _ORDINARY_SCORE) * 1e9
     _add_mismatch(points, point, mismatch)
     peers = np.argsort(mismatch, kind="stable")[: min(_PEERS, (len(numbers) + 3) // 4)]
 
@@ -64,7 +64,7 @@ def explain(
 
     shown = sorted(ranked[:_MOST_VALUES_SHOWN], key=lambda field: field.start)
     neighbors = []
-    for i, (_, label, time, _) in enumerate(notes[: min(len(nearest), _NEIGHBORS)].tolist()):
+    for i, (*_, label, time, _) in enumerate(notes[: min(len(nearest), _NEIGHBORS)].tolist()):
         values = {str(f.name): v for f in shown if (v := _shown(fields, f, rows[i])) is not None}
         age, distance = number - 1 - int(numbers[i]), math.hypot(*(points[i] - point).tolist())
         known_time = None if math.isnan(time) else time

@@ -8,12 +8,12 @@ from streamnovelty.kernels.compile import Array, inline, record
 
 # How many raw scores a record's own is ranked among.
 RECENT = 250
-# A record ranked above this is left out of local models and explanations.
+# A record ranked above this is left out of local models.
 SUSPECT_RANK = 0.99
 _FULL_TRUST_RANK, _NO_TRUST_RANK = 0.3, 0.9
 
 # What is kept about a record beside its values. `time` is NaN if it had none.
-NOTE = record(rank="f4", label="i4", time="f8", clock="f8")
+NOTE = record(rank="f4", score="f4", label="i4", time="f8", clock="f8")
 
 
 @inline

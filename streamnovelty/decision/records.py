@@ -42,7 +42,7 @@ class Records:
         if len(row) < self.rows.shape[1]:
             self.rows[at] = np.nan
         self.rows[at, : len(row)] = row
-        self.notes[at] = (0.0, label, time, clock)
+        self.notes[at] = (0.0, 0.0, label, time, clock)
         self.count += 1
 
     def take(self, numbers: Array) -> tuple[Array, Array]:
@@ -69,7 +69,7 @@ class Records:
         if len(rows):
             at = records._at_next(len(rows))
             records.append(rows, state["label"], state["time"], state["clock"])
-            records.notes["rank"][at] = state["rank"]
+            records.notes["rank"][at], records.notes["score"][at] = state["rank"], state["score"]
         return records
 
     def _at_next(self, count: int) -> slice | Array:

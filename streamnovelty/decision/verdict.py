@@ -97,7 +97,8 @@ def verdict_step(
             verdict.ready = is_ready(judge.plain)
         if learn:
             rank = rank_among_recent(judge.recent, judge.plain.tail[0].seen, verdict.raw)
-            _note(judge, window.header[0].learnt).rank = rank
+            note = _note(judge, window.header[0].learnt)
+            note.rank, note.score = rank, verdict.score
             observe(judge.plain, verdict.raw, verdict.nearest_distance, judge.series)
             if not math.isnan(verdict.raw_by_class):
                 observe(judge.classed, verdict.raw_by_class, verdict.nearest_distance, judge.series)

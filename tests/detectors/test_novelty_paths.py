@@ -67,3 +67,13 @@ def test_scores_follow_from_the_scaled_window(kind):
         if verdict.ready:
             history = reference.to_state()["plain"]["values"]
             assert verdict.score == pytest.approx(tail_score(history, verdict.raw), rel=1e-4)
+
+
+def test_an_earlier_burst_is_not_what_a_later_one_is_expected_to_be():
+    points = np.random.default_rng(0).normal(size=(1600, 3))
+    points[1000:1025, 1] += 44
+    points[1500:1525, 1] += 44
+    found = NoveltyDetector().assess_learn_many(points)[1500:1525]
+    blames = [assessment.explanation.features[0] for assessment in found if assessment.novel]
+    assert blames
+    assert all(blame.name == "1" and abs(blame.expected) < 3 for blame in blames)
