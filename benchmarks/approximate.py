@@ -7,6 +7,7 @@ the window turns over, every cluster travels about its own diameter. Times are C
 """
 
 import argparse
+import gc
 import os
 import time
 from pathlib import Path
@@ -83,8 +84,9 @@ def feed(lof: LOF, stream: Stream, count: int) -> float:
 
 def report_speed(lof: LOF, stream: Stream, events: int) -> None:
     seconds, searches = [], []
-    for row in stream.advance(events).tolist():
-        sample, start = dict(enumerate(row)), time.process_time()
+    gc.collect()  # Or a collection owed to the imports would count as a pause.
+    for row in stream.advance(events):
+        sample, start = dict(enumerate(row.tolist())), time.process_time()
         lof.score_one(sample)
         lof.learn_one(sample)
         seconds.append(time.process_time() - start)

@@ -28,7 +28,17 @@ def record(**fields: Any) -> np.dtype[Any]:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+    if numba.config.DISABLE_JIT:
+        return function
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options)
+    # numba would compile it again for every constant and every width of integer that is passed.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(_general, kinds)), named)
+    return cast(Function, dispatcher)
+
+
+def _general(kind: Any) -> Any:
+    return numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
 
 
 def inner(function: Function) -> Function:
