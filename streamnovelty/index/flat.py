@@ -8,9 +8,8 @@ import faiss
 import numpy as np
 
 from streamnovelty.index.frame import FAR, Frame, difference_error, product_error, project
+from streamnovelty.index.strips import FEWEST_ROWS, STRIP, WIDEST, Strips, routines
 from streamnovelty.kernels.compile import Array
-
-_routines: Any = faiss  # Its type stubs leave out the functions that take pointers.
 
 # FAISS has much faster loops for these widths, so narrower vectors are padded with zeros.
 _FAST_WIDTHS = (2, 4, 8, 12)
@@ -21,10 +20,15 @@ _PRODUCTS_WORTH_THREADS = 1 << 26
 
 
 class FlatIndex:
-    def __init__(self, frame: Frame, manhattan: bool) -> None:
+    """With `for_singles` it may keep `Strips`, which take memory and one query at a time."""
+
+    def __init__(self, frame: Frame, manhattan: bool, for_singles: bool = False) -> None:
         self.frame, self.manhattan, self.size = frame, manhattan, 0
         width = len(frame.centre)
         self.width = next((fast for fast in _FAST_WIDTHS if fast >= width), width)
+        self._suits_strips = for_singles and not manhattan and _FAST_WIDTHS[-1] < width <= WIDEST
+        self.width += -width % STRIP if self._suits_strips else 0
+        self._strips: Strips | None = None
         self._faiss = faiss.IndexFlat(self.width, faiss.METRIC_L1 if manhattan else faiss.METRIC_L2)
         self._difference_error = difference_error(width, manhattan)
 
@@ -33,23 +37,28 @@ class FlatIndex:
         self._faiss.add(np.full((size - self.size, self.width), FAR, np.float32))
         self.size, self._stored = size, self._faiss.get_xb()
         self._vectors = faiss.rev_swig_ptr(self._stored, size * self.width).reshape(size, -1)
+        self._strips = None
 
     def load(self, points: Array) -> None:
         """Overwrite the first rows with float64 `points`."""
         self._vectors[: len(points)] = 0
         project(self.frame, points, 0.0, self._vectors, np.empty(len(points)))
+        self._strips = None
 
-    def store(self, slot: int, projected: Array) -> None:
+    def store(self, slot: int | Array, projected: Array) -> None:
         self._vectors[slot] = projected
+        if self._strips:
+            self._strips.store(slot, projected)
 
     def store_many(self, slots: Array, projected: Array) -> None:
         """A slot of -1 is skipped. Of two rows for one slot, the later stays."""
         placed = slots >= 0
-        self._vectors[slots[placed]] = projected[placed]
+        self.store(slots[placed], projected[placed])
 
-    @property
-    def nbytes(self) -> int:
-        return 4 * self.size * self.width
+    def strips(self) -> Strips | None:
+        if self._strips is None and self._suits_strips and self.size >= FEWEST_ROWS:
+            self._strips = Strips(self._vectors)
+        return self._strips
 
 
 class Screen:
@@ -72,11 +81,13 @@ class Screen:
         if index.manhattan:
             _manhattan(width, count, self._queries, size, stored, self._out)
             _square(self.rows[:count])
+        elif count == 1 and index._suits_strips and (strips := index.strips()):
+            strips.measure(self.projected, self.rows)
         elif count == 1:
-            _routines.fvec_L2sqr_ny(self._out, self._queries, stored, width, size)
+            routines.fvec_L2sqr_ny(self._out, self._queries, stored, width, size)
         elif not by_product:
             for query, row in zip(self.projected[:count], self.rows, strict=False):
-                _routines.fvec_L2sqr_ny(
+                routines.fvec_L2sqr_ny(
                     faiss.swig_ptr(row), faiss.swig_ptr(query), stored, width, size
                 )
         elif self._cores > 1 and count * size * width >= _PRODUCTS_WORTH_THREADS:
@@ -90,7 +101,7 @@ class Screen:
         index, width = self._index, self._index.width
         stored, out = faiss.swig_ptr(index._vectors[first:]), faiss.swig_ptr(self.rows[0, first:])
         arguments = width, count, self._queries, stop - first, stored, out
-        _on_this_thread(_routines.pairwise_L2sqr, *arguments, width, width, index.size)
+        _on_this_thread(routines.pairwise_L2sqr, *arguments, width, width, index.size)
 
 
 class PartialScreen:
@@ -112,12 +123,12 @@ class PartialScreen:
             _square(self.rows[:, :count])
         else:
             arguments = self._out, self._query, index._stored, self._slots, index.width, 1, count
-            _on_this_thread(_routines.fvec_L2sqr_by_idx, *arguments)
+            _on_this_thread(routines.fvec_L2sqr_by_idx, *arguments)
 
 
 def _manhattan(width: int, count: int, queries: Any, size: int, stored: Any, out: Any) -> None:
     arguments = width, count, queries, size, stored, faiss.METRIC_L1, 0, out
-    _on_this_thread(_routines.pairwise_extra_distances, *arguments)
+    _on_this_thread(routines.pairwise_extra_distances, *arguments)
 
 
 def _square(rows: Array) -> None:

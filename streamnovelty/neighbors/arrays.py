@@ -115,6 +115,11 @@ def sample_at(window: Window, number: int) -> np.record:
 
 
 @inline
+def outgrows_caches(window: Window) -> bool:
+    return bool(window.header[0].slots_used > 2048)
+
+
+@inline
 def fetch_entry(window: Window, slot: int) -> None:
     """Start loading what is about to be read, so that a large window's cache misses overlap."""
     prefetch(window.entries, slot * _ENTRY_BYTES)

@@ -11,7 +11,7 @@ from streamnovelty.index.flat import Screen, usable_cores
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors import arrays
 from streamnovelty.neighbors.arrays import QUERY, UNLIMITED, UNPLACED, Chunk, Search
-from streamnovelty.neighbors.inverted import InvertedFile, Probe
+from streamnovelty.neighbors.inverted import Probe
 from streamnovelty.neighbors.lists import refill
 from streamnovelty.neighbors.repairs import survey
 from streamnovelty.neighbors.store import Settings, Store
@@ -28,6 +28,7 @@ Arguments = Callable[[slice], tuple[Any, ...]]
 MOST_EXACT = {"exact": UNLIMITED, "auto": 100_000, "approximate": 10_000}
 _HANDED_OVER_AT_ONCE = 16
 
+_ROWS_WORTH_A_CHUNK = 8
 _SCREEN_CELLS = 1 << 22
 _CELLS_WORTH_THREADS = 1 << 22
 
@@ -69,11 +70,11 @@ class Engine(Store):
     def score_one(self, point: bytes, step: Step, *arguments: Any) -> None:
         """Run `step` on one packed point of the window's width, and keep its look-up."""
         if point != self._looked_up:
-            self._single_bytes[:] = self._looked_up = point
-            self._single_current[0], self._single_prepared[0] = False, 0
-            self._single_screen.run(self._single.points)
+            self._bytes[:] = self._looked_up = point
+            self._current[0], self._prepared[0] = False, 0
+            self._screen.run(self._single.points)
             if self._inverted is not None:
-                self._survey(self._inverted, point)
+                self._survey(point)
         while not step(self.window, self.search, self._single, 0, *arguments):
             self.refill_wanted()
 
@@ -86,11 +87,11 @@ class Engine(Store):
         self._unchecked -= 1
         if self._row_by_row and not self._repairs.are_all_for(point):
             self._take_back_repairs()
-        self._single_clock[0], self._single_label[0] = clock, label
+        self._clock[0], self._label[0] = clock, label
         self.score_one(point, step, *arguments)
         self._looked_up = None
-        if (slot := self._single_placed[0]) >= 0:
-            self.index.store(slot, self._single_projected)
+        if (slot := self._placed[0]) >= 0:
+            self.index.store(slot, self._projected)
         if self._inverted is not None:
             self._repairs.keep()
             self._inverted.follow(self.window, self._probe, slot, self._late_share)
@@ -106,7 +107,7 @@ class Engine(Store):
         """Run a step that admits `points`. `arguments` gives its own for a slice of them."""
         screen, done, self._looked_up = None, 0, None
         while done < len(points):
-            rows = slice(done, min(done + self._chunk_length(48 + self.width // 4), len(points)))
+            rows = slice(done, min(done + self._chunk_length(64 + self.width // 4), len(points)))
             block, done = points[rows], rows.stop
             if self._unchecked < len(block) or block.shape[1] != self.width:
                 self._make_room(block)
@@ -142,12 +143,11 @@ class Engine(Store):
                 self._finish(_screened(screen, points[rows]), None, search, step, arguments(rows))
 
         def probe_rows(search: Search, first: int, stride: int) -> None:
-            assert self._inverted is not None
-            probe = Probe(self._inverted, self.index, points.shape[1])
+            probe, chunk = self._one_row(points.shape[1])
             for i in range(first, len(points), stride):
-                probe.chunk.points[0] = points[i]
-                probe.run(probe.chunk.points)
-                self._finish(probe.chunk, None, search, step, arguments(slice(i, i + 1)))
+                chunk.points[0] = points[i]
+                probe.run(chunk.points)
+                self._finish(chunk, None, search, step, arguments(slice(i, i + 1)))
 
         work = screen_chunks if self._inverted is None else probe_rows
         length = self._chunk_length(64 + self.width)
@@ -164,28 +164,35 @@ class Engine(Store):
 
     def refill_wanted(self, cause: bytes | None = None) -> None:
         """Search anew for the entries whose lists have run short."""
-        status = self.search.status[0]
-        wanted = self.search.wanted[: status.wanted].copy()
-        status.wanted, status.current, status.prepared = 0, False, 0
+        wanted = self.search.wanted[: self._wanted[0]].copy()
+        self._wanted[0], self._current[0], self._prepared[0] = 0, False, 0
         if self._inverted is not None:
             self._repairs.note(self.window, wanted, cause)
-            probe = self._refill_probe
+        if self._inverted is not None or len(wanted) < _ROWS_WORTH_A_CHUNK:
+            one_row, chunk = self._for_refills = self._for_refills or self._one_row(self.width)
             for i, slot in enumerate(wanted.tolist()):
-                probe.chunk.points[0] = self.window.points[slot]
-                probe.run(probe.chunk.points)
-                refill(self.window, self.search, probe.chunk, wanted[i : i + 1])
+                chunk.points[0] = self.window.points[slot]
+                one_row.run(chunk.points)
+                self._refill(chunk, wanted[i : i + 1])
             return
         length = min(self._chunk_length(64), len(wanted))
         screen = Screen(self.index, length)
         for start in range(0, len(wanted), length):
             slots = wanted[start : start + length]
-            chunk = _screened(screen, self.window.points[slots])
-            while needed := refill(self.window, self.search, chunk, slots):
-                spare = needed + len(self.window.links) // 2
-                self.window = arrays.with_spare_links(self.window, spare)
+            self._refill(_screened(screen, self.window.points[slots]), slots)
 
-    def _survey(self, inverted: InvertedFile, point: bytes) -> None:
-        arguments = self._single, inverted.cells, self._probe.route, int(inverted.budget)
+    def _refill(self, chunk: Chunk, slots: Array) -> None:
+        while needed := refill(self.window, self.search, chunk, slots):
+            self.window = arrays.with_spare_links(self.window, needed + len(self.window.links) // 2)
+
+    @property
+    def _probe(self) -> Probe:
+        assert isinstance(self._screen, Probe), "only an approximate window has cells"
+        return self._screen
+
+    def _survey(self, point: bytes) -> None:
+        probe, inverted = self._probe, self._probe.inverted
+        arguments = self._single, inverted.cells, probe.route, int(inverted.budget)
         while (late_share := survey(self.window, self.search, *arguments)) < 0:
             self.refill_wanted(point)
         self._late_share = late_share

@@ -131,7 +131,7 @@ class Probe:
     """Screens the one point of `chunk` against the members of the cells nearest to it."""
 
     def __init__(self, inverted: InvertedFile, index: FlatIndex, width: int) -> None:
-        self._inverted, self.candidates = inverted, 0
+        self.inverted, self.candidates = inverted, 0
         screen = self._members = PartialScreen(index, min(inverted.most + CAPACITY, index.size))
         points, queries = np.zeros((1, width)), np.zeros(1, QUERY)
         self.chunk = Chunk(points, screen.rows, screen.slack, queries, screen.slots)
@@ -156,7 +156,7 @@ class Probe:
         return cells
 
     def _list_candidates(self) -> None:
-        inverted = self._inverted
+        inverted = self.inverted
         if self._index is not inverted.index:
             self._bind()
         self._centres.run(self.chunk.points)
@@ -164,7 +164,7 @@ class Probe:
         self.candidates = list_candidates(*arguments)
 
     def _bind(self) -> None:
-        self._index = self._inverted.index
+        self._index = self.inverted.index
         screen = self._centres = Screen(self._index, 1)
         self._to_centres = Chunk(self.chunk.points, screen.rows, screen.slack, self.chunk.queries)
         self.route = Search.for_slots(self._index.size)

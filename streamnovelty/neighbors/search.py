@@ -8,7 +8,15 @@ from streamnovelty.index.frame import LEAST_SLACK, RELATIVE_ERROR
 from streamnovelty.kernels.compile import Array, inline, inner
 from streamnovelty.kernels.select import cutoff, flagged_places, order_roughly, put, sort_links
 from streamnovelty.kernels.vectors import TIE, differ_by_rounding, euclidean, manhattan
-from streamnovelty.neighbors.arrays import UNPLACED, Chunk, Search, Window, fetch_entry, fetch_point
+from streamnovelty.neighbors.arrays import (
+    UNPLACED,
+    Chunk,
+    Search,
+    Window,
+    fetch_entry,
+    fetch_point,
+    outgrows_caches,
+)
 
 
 @inline
@@ -100,7 +108,7 @@ def _flag(window: Window, flags: Array, slots: Array, row: Array, cut: float, sl
 @inline
 def _measure(window: Window, search: Search, point: Array, flagged: int, outside: float) -> None:
     status, found = search.status[0], search.found
-    for link in found[:flagged]:
+    for link in found[: flagged if outgrows_caches(window) else 0]:
         fetch_entry(window, link.slot)
         fetch_point(window, link.slot)
     near = total = 0

@@ -102,6 +102,8 @@ class Store:
         """Grow whatever `coming` and the samples after it would outgrow."""
         window, limit, size = self.window, int(self.header.limit), len(self)
         ahead = max(len(coming), min(size // 2, 256), _FIRST_SLOTS - size)
+        if self.header.slots_used == limit:  # Only the frame is left to check.
+            ahead = max(ahead, 1024)
         if coming.shape[1] > self.width:
             window, self.width = arrays.with_width(window, coming.shape[1]), coming.shape[1]
         if min(size + ahead, limit) > len(window.samples):
@@ -126,10 +128,12 @@ class Store:
         frame = Frame.around(np.concatenate([window.points[recent], coming[:_FRAME_SAMPLE]]))
         leeway = _EXACT_LEEWAY if self._inverted is None else _APPROXIMATE_LEEWAY
         slots = max(slots, int(header.slots_used))
-        if not (
-            index and len(index.frame.centre) == self.width and index.frame.suits(frame, leeway)
+        if (
+            not index
+            or len(index.frame.centre) != self.width
+            or not index.frame.suits(frame, leeway)
         ):
-            self._index = index = FlatIndex(frame, self.settings.manhattan)
+            self._index = index = FlatIndex(frame, self.settings.manhattan, self._inverted is None)
             index.grow(slots)
             index.load(window.points[: header.slots_used])
             header.scale = frame.scale
@@ -139,27 +143,24 @@ class Store:
             return
         self._bind_single()
 
+    def _one_row(self, width: int) -> tuple[Screen | Probe, Chunk]:
+        """A chunk for one query at a time, and what screens it."""
+        if self._inverted is not None:
+            probe = Probe(self._inverted, self.index, width)
+            return probe, probe.chunk
+        screen, queries = Screen(self.index, 1), np.zeros(1, QUERY)
+        return screen, Chunk(np.zeros((1, width)), screen.rows, screen.slack, queries)
+
     def _bind_single(self) -> None:
-        """Set up the one-row chunk, with memory views that Python reads and writes cheaply."""
-        self.search = Search.for_slots(self.index.size)
-        screen: Screen | Probe
-        if self._inverted is None:
-            screen, points = Screen(self.index, 1), np.zeros((1, self.width))
-            self._single = Chunk(points, screen.rows, screen.slack, np.zeros(1, QUERY))
-        else:
+        """Set up the single query, with memory views that Python reads and writes cheaply."""
+        if self._inverted is not None:
             self._inverted.fit(self.window, self.index.frame)
-            screen = self._probe = Probe(self._inverted, self.index, self.width)
-            self._single, self._refill_probe = (
-                screen.chunk,
-                Probe(self._inverted, self.index, self.width),
-            )
+        self.search = Search.for_slots(self.index.size)
+        self._screen, self._single = self._one_row(self.width)
+        self._for_refills: tuple[Screen | Probe, Chunk] | None = None
         queries, status = self._single.queries, self.search.status
-        self._single_screen, self._single_projected = screen, screen.projected[0]
-        self._single_bytes = self._single.points.data.cast("B")
-        self._single_current, self._single_prepared = (
-            status["current"].data,
-            status["prepared"].data,
-        )
-        self._single_clock: Any = queries["clock"].data
-        self._single_label, self._single_placed = queries["label"].data, queries["placed"].data
-        self._looked_up = None
+        self._projected, self._bytes = self._screen.projected[0], self._single.points.data.cast("B")
+        self._clock: Any = queries["clock"].data
+        self._label, self._placed = queries["label"].data, queries["placed"].data
+        self._current, self._prepared = status["current"].data, status["prepared"].data
+        self._wanted, self._looked_up = status["wanted"].data, None

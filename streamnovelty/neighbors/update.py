@@ -10,6 +10,7 @@ from streamnovelty.neighbors.arrays import (
     Window,
     effective_k,
     fetch_list,
+    outgrows_caches,
     sample_at,
     size_of,
 )
@@ -54,7 +55,7 @@ def admit(window: Window, search: Search, chunk: Chunk, i: int) -> None:
 
     if header.list_size == 0:
         return
-    for found in search.found[: status.total]:
+    for found in search.found[: status.total if outgrows_caches(window) else 0]:
         fetch_list(window, window.entries[found.slot])
     for found in search.found[: status.total]:
         announce(window, found.slot, slot if is_new else -1, found.distance)
