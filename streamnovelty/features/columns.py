@@ -14,6 +14,8 @@ from streamnovelty.kernels.compile import Array, entry
 from streamnovelty.kernels.vectors import LARGEST
 
 _EXACT_WIDTH = 32
+# Up to this length, Python packs a vector faster than NumPy checks one.
+_SHORT_VECTOR = 64
 
 
 class Columns:
@@ -23,6 +25,7 @@ class Columns:
         self.names = list(names)
         self.width = max(width, len(self.names), 1)
         self._positions = {name: position for position, name in enumerate(self.names)}
+        self._zeros = dict.fromkeys(self.names, 0.0)
         self._padding = bytes(8 * (self.width - len(self.names)))
         self._pack = struct.Struct(f"{len(self.names)}d{len(self._padding)}x").pack
         self._values = operator.itemgetter(*self.names) if len(self.names) > 1 else self._few_values
@@ -31,19 +34,27 @@ class Columns:
         return Columns, (self.names, self.width)
 
     def packed(self, sample: Any) -> bytes | None:
-        """The quick way for a clean sample with exactly the known features; None for any other."""
+        """The quick way for a clean sample with only known features; None for any other."""
         try:
-            if len(sample) != len(self.names):
-                return None
             if type(sample) is dict:
+                sample = self._zeros | sample if len(sample) < len(self.names) else sample
                 values = self._values(sample)
             elif type(sample) is np.ndarray and sample.ndim == 1:
+                if len(sample) > _SHORT_VECTOR and sample.dtype.kind in "biuf":
+                    return self._packed_whole(sample.astype(float, copy=False))
                 values = sample.tolist()
+            elif type(sample) is list:
+                values = sample
             else:
                 return None
-            return self._pack(*values) if math.hypot(*values) <= LARGEST else None
+            is_clean = len(sample) == len(self.names) and math.hypot(*values) <= LARGEST
+            return self._pack(*values) if is_clean else None
         except (KeyError, TypeError, OverflowError):
             return None
+
+    def _packed_whole(self, vector: Array) -> bytes | None:
+        is_clean = len(vector) == len(self.names) and np.abs(vector).max() <= LARGEST
+        return vector.tobytes() + self._padding if is_clean else None
 
     def encode(self, batch: Table | Sequence[Any]) -> tuple[Array, "Columns"]:
         """The batch as a matrix, and the columns that it has, which may be more than these."""

@@ -36,17 +36,17 @@ class FlatIndex:
         """Add vacant rows up to `size`. Screens made before this must not be used again."""
         self._faiss.add(np.full((size - self.size, self.width), FAR, np.float32))
         self.size, self._stored = size, self._faiss.get_xb()
-        self._vectors = faiss.rev_swig_ptr(self._stored, size * self.width).reshape(size, -1)
+        self.vectors = faiss.rev_swig_ptr(self._stored, size * self.width).reshape(size, -1)
         self._strips = None
 
     def load(self, points: Array) -> None:
         """Overwrite the first rows with float64 `points`."""
-        self._vectors[: len(points)] = 0
-        project(self.frame, points, 0.0, self._vectors, np.empty(len(points)))
+        self.vectors[: len(points)] = 0
+        project(self.frame, points, 0.0, self.vectors, np.empty(len(points)))
         self._strips = None
 
     def store(self, slot: int | Array, projected: Array) -> None:
-        self._vectors[slot] = projected
+        self.vectors[slot] = projected
         if self._strips:
             self._strips.store(slot, projected)
 
@@ -57,7 +57,7 @@ class FlatIndex:
 
     def strips(self) -> Strips | None:
         if self._strips is None and self._suits_strips and self.size >= FEWEST_ROWS:
-            self._strips = Strips(self._vectors)
+            self._strips = Strips(self.vectors)
         return self._strips
 
 
@@ -99,9 +99,9 @@ class Screen:
 
     def _multiply(self, count: int, first: int, stop: int) -> None:
         index, width = self._index, self._index.width
-        stored, out = faiss.swig_ptr(index._vectors[first:]), faiss.swig_ptr(self.rows[0, first:])
+        stored, out = faiss.swig_ptr(index.vectors[first:]), faiss.swig_ptr(self.rows[0, first:])
         arguments = width, count, self._queries, stop - first, stored, out
-        _on_this_thread(routines.pairwise_L2sqr, *arguments, width, width, index.size)
+        on_this_thread(routines.pairwise_L2sqr, *arguments, width, width, index.size)
 
 
 class PartialScreen:
@@ -118,24 +118,24 @@ class PartialScreen:
         index = self._index
         project(index.frame, points, index._difference_error, self.projected, self.slack)
         if index.manhattan:
-            chosen = index._vectors.take(self.slots[:count], axis=0)
+            chosen = index.vectors.take(self.slots[:count], axis=0)
             _manhattan(index.width, 1, self._query, count, faiss.swig_ptr(chosen), self._out)
             _square(self.rows[:, :count])
         else:
             arguments = self._out, self._query, index._stored, self._slots, index.width, 1, count
-            _on_this_thread(routines.fvec_L2sqr_by_idx, *arguments)
+            on_this_thread(routines.fvec_L2sqr_by_idx, *arguments)
 
 
 def _manhattan(width: int, count: int, queries: Any, size: int, stored: Any, out: Any) -> None:
     arguments = width, count, queries, size, stored, faiss.METRIC_L1, 0, out
-    _on_this_thread(routines.pairwise_extra_distances, *arguments)
+    on_this_thread(routines.pairwise_extra_distances, *arguments)
 
 
 def _square(rows: Array) -> None:
     np.square(np.minimum(rows, 1e18, out=rows), out=rows)
 
 
-def _on_this_thread(function: Callable[..., None], *arguments: Any) -> None:
+def on_this_thread(function: Callable[..., None], *arguments: Any) -> None:
     """OpenMP workers do not survive a fork, so FAISS never starts any for us."""
     threads = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)

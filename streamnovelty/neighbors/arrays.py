@@ -99,12 +99,14 @@ class Chunk(NamedTuple):
 
     An approximate window takes one query at a time, and its row covers only `slots[:candidates]`.
     Queries that are only scored may be wider than the window, which is 0 in the extra columns.
+    Their look-ups leave out what only learning needs.
     """
 
     points: Array
     rows: Array
     slack: Array
     queries: Array
+    may_learn: bool = True
     slots: Array = np.zeros(0, np.int64)
 
 

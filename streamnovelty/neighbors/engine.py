@@ -137,10 +137,11 @@ class Engine(Store):
         """
 
         def screen_chunks(search: Search, first: int, stride: int) -> None:
-            screen = Screen(self.index, min(length, len(points)))
+            screen = new_screen(min(length, len(points)))
             for start in range(first * length, len(points), stride * length):
                 rows = slice(start, start + length)
-                self._finish(_screened(screen, points[rows]), None, search, step, arguments(rows))
+                chunk = _screened(screen, points[rows])._replace(may_learn=False)
+                self._finish(chunk, None, search, step, arguments(rows))
 
         def probe_rows(search: Search, first: int, stride: int) -> None:
             probe, chunk = self._one_row(points.shape[1])
@@ -149,6 +150,7 @@ class Engine(Store):
                 probe.run(chunk.points)
                 self._finish(chunk, None, search, step, arguments(slice(i, i + 1)))
 
+        new_screen = self._screens_for_scoring(len(points))
         work = screen_chunks if self._inverted is None else probe_rows
         length = self._chunk_length(64 + self.width)
         cores = min(usable_cores(), len(points) // length)

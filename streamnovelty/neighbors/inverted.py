@@ -134,7 +134,7 @@ class Probe:
         self.inverted, self.candidates = inverted, 0
         screen = self._members = PartialScreen(index, min(inverted.most + CAPACITY, index.size))
         points, queries = np.zeros((1, width)), np.zeros(1, QUERY)
-        self.chunk = Chunk(points, screen.rows, screen.slack, queries, screen.slots)
+        self.chunk = Chunk(points, screen.rows, screen.slack, queries, slots=screen.slots)
         self.projected = screen.projected
         self._bind()
 

@@ -50,9 +50,9 @@ def find(window: Window, search: Search, chunk: Chunk, i: int, need: int) -> Non
     header, status, point = window.header[0], search.status[0], chunk.points[i]
     row = chunk.rows[i, : chunk.queries[i].candidates if header.approximate else header.slots_used]
     need = max(need, header.list_size) if header.approximate else need
-    count, outside = max(need + 2, header.list_size), _outside_length(window, point)
+    count, outside = max(need + 2, header.list_size * chunk.may_learn), _outside_length(window, point)
     while True:
-        flagged, radius = _pick(window, search, chunk.slots, point, row, chunk.slack[i], count)
+        flagged, radius = _pick(window, search, chunk, i, row, count)
         status.radius = _lengthened(window, radius, outside) if outside else radius
         _measure(window, search, point, flagged, outside)
         if status.radius == np.inf:
@@ -67,22 +67,22 @@ def find(window: Window, search: Search, chunk: Chunk, i: int, need: int) -> Non
 
 @inline
 def _pick(
-    window: Window, search: Search, slots: Array, point: Array, row: Array, slack: float, count: int
+    window: Window, search: Search, chunk: Chunk, i: int, row: Array, count: int
 ) -> tuple[int, float]:
     """Put in `found` the `count` or more slots within some radius, and any that reach the query."""
-    header, cut = window.header[0], np.inf
+    header, slots, slack, cut = window.header[0], chunk.slots, chunk.slack[i], np.inf
     places, keys = search.scratch[: len(row) + 16], search.scratch[len(row) + 16 :]
     while True:
         # The margin takes in whatever ties with the cut, which is common in quantised data.
         lowest = cutoff(row, count, places.view(np.float32))
         cut = min(cut, lowest * (1 + 3 * RELATIVE_ERROR) + 3 * slack)
-        _flag(window, search.flags, slots, row, cut, slack)
+        _flag(window, search.flags, chunk, row, cut, slack)
         flagged = flagged_places(search.flags, len(row), places)
         if flagged < 3 * count or slack <= LEAST_SLACK or 100 * slack < cut:
             break
         # float32 blurs a tight cluster that lies far from the frame's centre, so look again.
         for at in places[:flagged]:
-            row[at] = _as_screened(window, slots[at] if header.approximate else at, point)
+            row[at] = _as_screened(window, slots[at] if header.approximate else at, chunk.points[i])
         cut, slack = cut - slack + LEAST_SLACK, LEAST_SLACK
     order_roughly(row, places[:flagged], keys, search.found)
     if header.approximate:
@@ -92,10 +92,13 @@ def _pick(
 
 
 @inline
-def _flag(window: Window, flags: Array, slots: Array, row: Array, cut: float, slack: float) -> None:
-    header, reach = window.header[0], window.reach
+def _flag(window: Window, flags: Array, chunk: Chunk, row: Array, cut: float, slack: float) -> None:
+    header, reach, slots = window.header[0], window.reach, chunk.slots
     scale = header.scale * math.sqrt(1 + RELATIVE_ERROR)
-    if header.approximate:
+    if not (chunk.may_learn and header.list_size):
+        for at in range(len(row)):
+            flags[at] = row[at] <= cut
+    elif header.approximate:
         for at in range(len(row)):
             scaled = reach[np.uint64(slots[at])] * scale
             flags[at] = (row[at] <= cut) | (row[at] <= scaled * abs(scaled) + slack)

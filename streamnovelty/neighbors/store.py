@@ -1,9 +1,11 @@
 """A window with its index and working memory: how they grow, and how they are saved."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnovelty.index import sketch
 from streamnovelty.index.flat import FlatIndex, Screen
 from streamnovelty.index.frame import Frame
 from streamnovelty.kernels.compile import Array
@@ -16,6 +18,8 @@ from streamnovelty.neighbors.state import lists_state, restore_lists, restored_w
 _FIRST_SLOTS = 16
 _BYTES_PER_SLOT = 120
 _FRAME_SAMPLE = 64
+# A step may read this many neighbours, whatever k is.
+_NEAREST_READ = 50
 # Only matrix products need a close centre, and a new frame takes long in a large window.
 _EXACT_LEEWAY, _APPROXIMATE_LEEWAY = 4, 4096
 
@@ -54,6 +58,8 @@ class Store:
         self._index: FlatIndex | None = None
         self._unchecked = 0  # how many samples may be learnt before the next `_make_room`
         self._looked_up: bytes | None = None
+        self._sketches: sketch.Sketches | None = None
+        self._scored, self._scored_at = 0, -1  # queries in batches, while `learnt` had this value
         if len(self):
             self._fit_index(self.window.points[:0])
 
@@ -136,12 +142,29 @@ class Store:
             self._index = index = FlatIndex(frame, self.settings.manhattan, self._inverted is None)
             index.grow(slots)
             index.load(window.points[: header.slots_used])
-            header.scale = frame.scale
+            header.scale, self._sketches = frame.scale, None
         elif slots > index.size:
             index.grow(slots)
         else:
             return
         self._bind_single()
+
+    def _screens_for_scoring(self, queries: int) -> Callable[[int], Screen]:
+        """What makes a screen of a given length, for `queries` that the window will not learn."""
+        index, rows, learnt = self.index, int(self.header.slots_used), int(self.header.learnt)
+        if self._scored_at != learnt:
+            self._scored_at, self._scored, self._sketches = learnt, 0, None
+        self._scored += queries
+        if not (
+            sketch.NARROWEST <= self.width <= sketch.WIDEST
+            and rows >= sketch.FEWEST_ROWS
+            and self._scored >= sketch.QUERIES_TO_PAY
+            and not (index.manhattan or self.header.approximate)
+        ):
+            return lambda length: Screen(index, length)
+        sketches = self._sketches = self._sketches or sketch.Sketches(index, rows)
+        nearest = max(self.settings.k, _NEAREST_READ) + 2
+        return lambda length: sketch.SketchScreen(index, length, sketches, nearest)
 
     def _one_row(self, width: int) -> tuple[Screen | Probe, Chunk]:
         """A chunk for one query at a time, and what screens it."""
