@@ -113,4 +113,6 @@ def _enter(pairs: Array, measured: Array, slack: Array, rows: Array, bounds: Arr
     for i in range(len(measured)):
         query = np.uint64(pairs[0, i])
         rows[query, np.uint64(pairs[1, i])] = measured[i]
-        bounds[query] = max(bounds[query], measured[i] * (1 + 4 * RELATIVE_ERROR) + 4 * slack[query])
+        bounds[query] = max(
+            bounds[query], measured[i] * (1 + 4 * RELATIVE_ERROR) + 4 * slack[query]
+        )

@@ -50,7 +50,10 @@ def find(window: Window, search: Search, chunk: Chunk, i: int, need: int) -> Non
     header, status, point = window.header[0], search.status[0], chunk.points[i]
     row = chunk.rows[i, : chunk.queries[i].candidates if header.approximate else header.slots_used]
     need = max(need, header.list_size) if header.approximate else need
-    count, outside = max(need + 2, header.list_size * chunk.may_learn), _outside_length(window, point)
+    count, outside = (
+        max(need + 2, header.list_size * chunk.may_learn),
+        _outside_length(window, point),
+    )
     while True:
         flagged, radius = _pick(window, search, chunk, i, row, count)
         status.radius = _lengthened(window, radius, outside) if outside else radius
