@@ -25,6 +25,9 @@ _TICK, _TICKS_PER_FIT = 64, 4
 _BURST_BEFORE_A_FIT = 8
 _FIT_SAMPLE, _SERIES_FIT_SAMPLE = 1024, 5000
 _REBUILT_AT_ONCE = 128
+_WORTH_A_CHUNK = 5
+_UNDECIDED = np.zeros(1, VERDICT)
+_UNDECIDED["lof"], _UNDECIDED["p_value"], _UNDECIDED["nearest"] = 1.0, 1.0, -1
 
 
 class Reference:
@@ -55,9 +58,9 @@ class Reference:
         count = self.records.count
         if self._successor:
             return 1
-        return min(
-            (fit - count for fit in _EARLY_FITS[:2] if fit > count), default=_TICK - count % _TICK
-        )
+        if count < _EARLY_FITS[1]:
+            return _EARLY_FITS[count >= _EARLY_FITS[0]] - count
+        return _TICK - count % _TICK
 
     @property
     def nbytes(self) -> int:
@@ -90,6 +93,12 @@ class Reference:
     def learn(self, rows: Array, labels: Any, times: Any, clocks: Any) -> Array:
         """Judge, then learn, at most `until_upkeep` rows."""
         space, records = self.space, self.records
+        if space and 1 < len(rows) < _WORTH_A_CHUNK:
+            verdicts = np.empty(len(rows), VERDICT)
+            for i in range(len(rows)):
+                one = slice(i, i + 1)
+                verdicts[one] = self.learn(rows[one], labels[one], times[one], clocks[one])
+            return verdicts
         if self._judge is None or rows.shape[1] > records.rows.shape[1]:
             self._prepare()
         if len(rows) == 1:
@@ -215,6 +224,4 @@ class Reference:
 
 
 def undecided(count: int) -> Array:
-    verdicts = np.zeros(count, VERDICT)
-    verdicts["lof"], verdicts["nearest"] = 1.0, -1
-    return verdicts
+    return _UNDECIDED.repeat(count)

@@ -22,11 +22,11 @@ class Space:
 
     @property
     def first(self) -> int:
-        return self.offset + int(self.engine.header.oldest)
+        return self.offset + int(self.engine.window.header["oldest"].item())
 
     @property
     def stop(self) -> int:
-        return self.offset + int(self.engine.header.learnt)
+        return self.offset + int(self.engine.window.header["learnt"].item())
 
     def catch_up(self, records: Records, most: int) -> None:
         rows, notes = records.take(np.arange(self.stop, min(self.stop + most, records.count)))
@@ -56,7 +56,7 @@ class Space:
 
 
 def _table(columns: dict[str, Array], dtype: np.dtype[Any]) -> Array:
-    table = np.zeros(len(next(iter(columns.values()))), dtype)
+    table = np.zeros(max(map(len, columns.values())), dtype)
     for name in dtype.names or ():
         table[name] = columns[name]
         if not np.isfinite(table[name]).all():

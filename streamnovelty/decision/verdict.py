@@ -31,6 +31,7 @@ VERDICT = record(
     score="f8",
     lof="f8",
     local="f8",
+    p_value="f8",
     ready="?",
     label="i4",  # of the nearest labelled neighbour
     raw="f8",
@@ -40,7 +41,7 @@ VERDICT = record(
     nearest=("i8", NEAREST_KEPT),  # their numbers, or -1
 )
 # A view of a verdict's public fields.
-SUMMARY = np.zeros(0, VERDICT)[["score", "lof", "local", "ready", "label"]].dtype
+SUMMARY = np.zeros(0, VERDICT)[["score", "lof", "local", "p_value", "ready", "label"]].dtype
 
 
 class Judge(NamedTuple):
@@ -95,6 +96,7 @@ def verdict_step(
             else:
                 verdict.score = surprise(judge.plain, verdict.raw)
             verdict.ready = is_ready(judge.plain)
+            verdict.p_value = 10.0 ** -min(verdict.score, 300.0) if verdict.ready else 1.0
         if learn:
             rank = rank_among_recent(judge.recent, judge.plain.tail[0].seen, verdict.raw)
             note = _note(judge, window.header[0].learnt)

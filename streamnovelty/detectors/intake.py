@@ -1,7 +1,7 @@
 """How records reach `NoveltyDetector`'s reference: encoded, timed, labelled and cut into parts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,7 +139,7 @@ class Intake:
 
     def _blanks(self, rows: Array) -> list[int]:
         """The rows with no value at all. They are neither judged nor learnt."""
-        if len(rows) == 1 and not math.isnan(rows.item(0)):
+        if not math.isnan(rows.item(0) if len(rows) == 1 else sum(rows[:, 0].tolist())):
             return []
         blanks: list[int] = np.flatnonzero(np.isnan(rows).all(axis=1)).tolist()
         return blanks
@@ -151,10 +151,23 @@ class Intake:
             first = blank + 1
         return runs + [(first, len(rows), False)] * (first < len(rows))
 
-    def to_state(self) -> dict[str, Any]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Kernels need arrays of their own, which a memory-mapped pickle would not give them."""
+        made = (
+            self.reference.settings.limit,
+            self._clock,
+            self._labels,
+            self.reference.settings.index,
+        )
+        return Intake, (*made, self._history is not None), self.to_state(lambda name: name)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.restore(state, self._clock, self._labels)
+
+    def to_state(self, checked: Callable[[Any], Any] = savable) -> dict[str, Any]:
         return {
             "frozen": self.frozen,
-            "fields": [[savable(field.name), *field[1:]] for field in self._fields],
+            "fields": [[checked(field.name), *field[1:]] for field in self._fields],
             "texts": self._fields.texts.copy(),
             "history": self._history and self._history.to_state(),
             **self.reference.to_state(),

@@ -98,7 +98,7 @@ class NoveltyDetector(Detector):
 
     def score_one(self, x: Any, y: Any = None, t: Any = None) -> float:
         """-log10 of the record's p-value. Higher is more novel."""
-        return float(self._intake.judge_one(x, t)[0].score)
+        return float(self._intake.judge_one(x, t)["score"][0])
 
     def assess_one(self, x: Any, t: Any = None) -> Assessment:
         """The score, its parts, and whether the record is novel."""
@@ -149,13 +149,11 @@ class NoveltyDetector(Detector):
         return done
 
     def _assessments(self, verdicts: Array) -> list[Assessment]:
-        rate, names, assessments = self.alert_rate, self._labels.names, []
-        for score, lof, local, ready, label in verdicts.view(SUMMARY).tolist():
-            p_value = 10.0 ** -min(score, 300) if ready else 1.0
-            assessments.append(
-                Assessment(score, lof, local, p_value, p_value <= rate, ready, names.get(label))
-            )
-        return assessments
+        rate, name = self.alert_rate, self._labels.names.get
+        return [
+            Assessment(score, lof, local, p_value, p_value <= rate, ready, name(label))
+            for score, lof, local, p_value, ready, label in verdicts.view(SUMMARY).tolist()
+        ]
 
     def _explain(self, part: Part, i: int, most: int | None) -> Explanation:
         reference, number = self._intake.reference, part.number + i * part.learnt

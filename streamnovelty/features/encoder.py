@@ -5,6 +5,7 @@ import operator
 import struct
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from streamnovelty.kernels.compile import Array
 _NAN = (math.nan,)
 _PACKED_NAN = struct.pack("d", math.nan)
 _MISSES_PER_PLAN = 8
+_WORTH_A_TABLE = 16
 
 
 class _Plan(NamedTuple):
@@ -29,6 +31,7 @@ class _Plan(NamedTuple):
     arrange: Callable[[tuple[Any, ...]], tuple[Any, ...]]
     pack: Callable[..., bytes]
     others: list[Hashable]
+    columns: Array
 
 
 class Encoder:
@@ -41,9 +44,6 @@ class Encoder:
         self._table_shape: tuple[Any, ...] = ()
         self._table_columns = np.zeros(0, int)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Encoder, (self.fields,)
-
     def encode(self, samples: Table | Sequence[Any], learn: bool) -> tuple[Array, str | None]:
         """The rows before the first bad sample, and what is wrong with that one."""
         if isinstance(samples, Table):
@@ -52,6 +52,8 @@ class Encoder:
                 return rows, None
             names, values = samples.names, samples.values.tolist()
             samples = [dict(zip(names, row, strict=True)) for row in values] if names else values
+        elif len(samples) >= _WORTH_A_TABLE and (rows := self._encode_alike(samples)) is not None:
+            return rows, None
         packed, problem = [], None
         try:
             for sample in samples:
@@ -138,7 +140,25 @@ class Encoder:
             else:
                 others.append(key)
         pack = struct.Struct(f"{fields.width}d").pack
-        return _Plan(fields.changes, len(sample), _getter(keys), _getter(order), pack, others)
+        getters, columns = (
+            (_getter(keys), _getter(order)),
+            np.argsort(order)[fields.width - len(keys) :],
+        )
+        return _Plan(fields.changes, len(sample), *getters, pack, others, columns)
+
+    def _encode_alike(self, samples: Sequence[Any]) -> Array | None:
+        """None unless every sample is a dict of the planned numbers and nothing else."""
+        plan = self._plan
+        if not plan or plan.others or plan.changes != self.fields.changes:
+            return None
+        try:
+            if set(map(type, samples)) != {dict} or set(map(len, samples)) != {plan.keys}:
+                return None
+            numbers = chain.from_iterable(map(plan.numbers, samples))
+            packed = struct.pack(f"{len(samples) * plan.keys}d", *numbers)
+        except (KeyError, TypeError, OverflowError, struct.error):
+            return None
+        return self._spread(np.ndarray((len(samples), plan.keys), float, packed), plan.columns)
 
     def _encode_table(self, table: Table) -> Array | None:
         """None where the table has new fields or bad values, so that it goes row by row."""
@@ -153,10 +173,15 @@ class Encoder:
             if len(columns) < values.shape[1]:
                 return None
             self._table_shape, self._table_columns = shape, np.array(columns, int)
-        if (np.abs(values) > LARGEST).any():
+        return self._spread(values, self._table_columns)
+
+    def _spread(self, values: Array, columns: Array) -> Array | None:
+        if np.fmax.reduce(np.abs(values), axis=None, initial=0) > LARGEST:
             return None
-        rows = np.full((len(values), fields.width), np.nan)
-        rows[:, self._table_columns] = values
+        rows = np.empty((len(values), self.fields.width))
+        if len(columns) < self.fields.width:
+            rows.fill(np.nan)
+        rows[:, columns] = values
         return rows
 
 

@@ -23,6 +23,10 @@ class Plan:
     columns: Columns
     time_format: str | None = None
 
+    def new_detector(self) -> NoveltyDetector:
+        blank = not (self.template.n_samples or self.template.frozen)
+        return self.template.clone() if blank else deepcopy(self.template)
+
     def settings(self) -> dict[str, Any]:
         """Return what saved models depend on, and so must not change while they are in use."""
         names, model = self.columns.names, self.template
@@ -67,7 +71,7 @@ class Watch:
     ) -> None:
         self.key = key
         self.partition = partition
-        self.detector = deepcopy(plan.template) if detector is None else detector
+        self.detector = plan.new_detector() if detector is None else detector
         self.roles = Roles(plan.columns, plan.time_format)
         self.incident: Incident | None = None
         self.scored = 0
