@@ -2,10 +2,13 @@
 
 import abc
 import dataclasses
+import functools
+import inspect
 import os
 from datetime import timedelta
 from typing import Any, Self
 
+import msgspec
 import numpy as np
 from river import base
 
@@ -50,7 +53,7 @@ class Detector(base.AnomalyDetector):
         """Everything about the detector, as plain data for `storage`."""
         return {
             "detector": self._saved_as(),
-            "parameters": {name: _plain(name, getattr(self, name)) for name in self._get_params()},
+            "parameters": {name: _plain(name, getattr(self, name)) for name in _names(type(self))},
             "labels": [[code, savable(name)] for code, name in self._labels.names.items()],
             "clock": self._clock and dataclasses.asdict(self._clock),
             **self._own_state(),
@@ -62,8 +65,11 @@ class Detector(base.AnomalyDetector):
             if state["detector"] != cls._saved_as():
                 raise StateError(f"the saved model is a {state['detector']}, not a {cls.__name__}")
             detector = cls(**{name: _rich(value) for name, value in state["parameters"].items()})
-            detector._labels = Labels((int(code), hashable(name)) for code, name in state["labels"])
-            detector._clock = state["clock"] and Clock(**state["clock"])
+            named = [(int(np.int32(code)), hashable(name)) for code, name in state["labels"]]
+            detector._labels = Labels(named)
+            if detector._clock:
+                clock = state["clock"] | {"duration": detector._clock.duration}
+                detector._clock = msgspec.convert(clock, Clock)
             detector._restore(state)
         except StateError:
             raise
@@ -89,6 +95,12 @@ class Detector(base.AnomalyDetector):
 
     def _prune_labels(self) -> None:
         self._labels.prune(len(self._engine), lambda: held_samples(self._engine.window)["label"])
+
+
+@functools.cache
+def _names(kind: type) -> list[str]:
+    """The constructor's parameters. River's `_get_params` would inspect them on every call."""
+    return list(inspect.signature(kind).parameters)
 
 
 def savable(name: Any) -> Any:
