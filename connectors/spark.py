@@ -18,7 +18,7 @@ try:
     import pandas as pd
     from pyspark.sql import DataFrame, functions
 except ImportError as error:
-    raise ImportError("Spark needs an extra: pip install 'streamnovelty[spark]'") from error
+    raise ImportError("Spark needs an extra: pip install '.[spark]' in its checkout") from error
 
 _OUTPUT = {
     "partition": "string",

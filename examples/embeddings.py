@@ -1,6 +1,6 @@
 """Find never-seen topics in a stream of help-desk messages, by their sentence embeddings.
 
-Run: pip install 'streamnovelty[embeddings]' && python examples/embeddings.py
+Run: pip install '.[embeddings]' && python examples/embeddings.py
 The first run downloads the model, about 90 MB, from Hugging Face.
 """
 

@@ -28,7 +28,7 @@ class AppriseService:
         except ImportError:
             raise SettingsError(
                 "it is neither http(s):// nor alertmanager://, and other services need the "
-                "apprise extra: pip install 'streamnovelty[apprise]'"
+                "apprise extra: pip install '.[apprise]' in its checkout"
             ) from None
         # Its log lines quote URLs and tokens, as do those of the HTTP library beneath it.
         logging.getLogger("apprise").propagate = False

@@ -12,7 +12,7 @@ try:
     import confluent_kafka as kafka
     from confluent_kafka.admin import AdminClient
 except ImportError as error:
-    raise SettingsError("Kafka needs an extra: pip install 'streamnovelty[kafka]'") from error
+    raise SettingsError("Kafka needs an extra: pip install '.[kafka]' in its checkout") from error
 
 __all__ = ["Clients", "kafka"]
 

@@ -27,7 +27,7 @@ try:
     from sklearn.utils.metaestimators import available_if
 except ImportError as error:
     raise ImportError(
-        "the scikit-learn estimators need an extra: pip install 'streamnovelty[sklearn]'"
+        "the scikit-learn estimators need an extra: pip install '.[sklearn]' in its checkout"
     ) from error
 
 PRECOMPUTED = "precomputed"

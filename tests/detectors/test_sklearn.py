@@ -250,4 +250,4 @@ def test_a_grid_search_cuts_precomputed_matrices_both_ways():
 def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import streamnovelty.sklearn"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'streamnovelty[sklearn]'" in done.stderr.splitlines()[-1]
+    assert "pip install '.[sklearn]'" in done.stderr.splitlines()[-1]

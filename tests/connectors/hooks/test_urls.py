@@ -62,7 +62,7 @@ def test_a_malformed_secret_is_refused(monkeypatch):
 
 def test_a_missing_apprise_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(SettingsError, match=r"streamnovelty\[apprise\]"):
+    with pytest.raises(SettingsError, match=r"\[apprise\]"):
         open_hooks(["json://127.0.0.1"])
 
 
