@@ -82,7 +82,8 @@ def feed(lof: LOF, stream: Stream, count: int) -> float:
     return seconds
 
 
-def report_speed(lof: LOF, stream: Stream, events: int) -> None:
+def time_events(lof: LOF, stream: Stream, events: int) -> tuple[list[float], float]:
+    """The seconds of each event, and of one flat search."""
     seconds, searches = [], []
     gc.collect()  # Or a collection owed to the imports would count as a pause.
     for row in stream.advance(events):
@@ -94,7 +95,26 @@ def report_speed(lof: LOF, stream: Stream, events: int) -> None:
         start = time.process_time()
         stream.flat.search(query[None], K)
         searches.append(time.process_time() - start)
-    event, search = np.mean(seconds), np.median(searches)
+    return seconds, float(np.median(searches))
+
+
+def compile_kernels() -> None:
+    """So that compiling counts as neither time nor memory."""
+    LOF(K, 11_000, index="approximate").score_learn_many(Stream(11_000, 0).draw(30_000))
+
+
+def event_and_flat_search(window: int = 1_000_000) -> tuple[float, float]:
+    """S10's two times, in seconds."""
+    compile_kernels()
+    stream, lof = Stream(window, 0), LOF(K, window, index="approximate")
+    feed(lof, stream, window)
+    seconds, search = time_events(lof, stream, 10_000)
+    return float(np.mean(seconds)), search
+
+
+def report_speed(lof: LOF, stream: Stream, events: int) -> None:
+    seconds, search = time_events(lof, stream, events)
+    event = np.mean(seconds)
     print(
         f"  event             {event * 1e6:.0f} us, p99 {np.quantile(seconds, 0.99) * 1e6:.0f} us"
     )
@@ -120,9 +140,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
-    warm = LOF(K, 11_000, index="approximate")  # Compiling counts as neither time nor memory.
-    warm.score_learn_many(Stream(11_000, options.seed).draw(30_000))
-    del warm
+    compile_kernels()
     stream, lof = Stream(options.window, options.seed), LOF(K, options.window, index="approximate")
     before = resident_bytes()
     for stage in ("loaded", "turned over under drift"):

@@ -30,6 +30,8 @@ HEADER = record(
     slots_used="i8",
     first_free="i8",  # head of the chain of vacated slots, or -1
     links_used="i8",
+    next_list="i8",  # where the links set aside for the unused slots begin
+    usual_room="i8",
 )
 ENTRY = record(
     kdist="f8",
@@ -157,7 +159,7 @@ def list_size_for(k: int) -> int:
 
 
 def fixed_room(header: np.record) -> int:
-    """The room of every list in an approximate window, where memory counts for most."""
+    """The room of every list in an approximate window. Saved lists must fit: never lower it."""
     return int(header.list_size) + 2 if header.list_size else 0
 
 
@@ -172,10 +174,11 @@ def empty_window(header: Array) -> Window:
 
 
 def with_slots(window: Window, slots: int) -> Window:
+    """Only the slots in use are written, so the pages of the others cost nothing yet."""
+    used = window.header[0].slots_used
     points, entries, reach = (
-        lengthened(array, slots) for array in (window.points, window.entries, window.reach)
+        lengthened(array[:used], slots) for array in (window.points, window.entries, window.reach)
     )
-    reach[len(window.reach) :] = NO_LIST
     return with_spare_links(window._replace(points=points, entries=entries, reach=reach), 0)
 
 
@@ -183,6 +186,19 @@ def with_width(window: Window, width: int) -> Window:
     points, used = np.zeros((len(window.points), width)), window.header[0].slots_used
     points[:used, : window.points.shape[1]] = window.points[:used]
     return window._replace(points=points)
+
+
+def with_columns(window: Window, columns: Array) -> Window:
+    points = window.points[: window.header[0].slots_used].take(columns, axis=1)
+    return window._replace(points=lengthened(points, len(window.points)))
+
+
+def with_points(empty: Window, points: Array) -> Window:
+    """A window whose slots hold `points`, as yet without copies or lists."""
+    entries, reach = np.zeros(len(points), ENTRY), np.full(len(points), NO_LIST)
+    empty.header[0].slots_used, entries["valid_until"] = len(points), STALE
+    points = np.array(points, float, order="C")
+    return with_spare_links(empty._replace(points=points, entries=entries, reach=reach), 0)
 
 
 def with_samples(window: Window, count: int) -> Window:
@@ -193,14 +209,16 @@ def with_samples(window: Window, count: int) -> Window:
 
 def with_spare_links(window: Window, spare: int) -> Window:
     """Pack the lists anew, taking back the room that ties no longer need."""
-    list_size = int(window.header[0].list_size)
-    usual = min(list_size + list_size // 2, len(window.entries) + 1)
-    usual = fixed_room(window.header[0]) if window.header[0].approximate else usual
-    lengths = window.entries["length"]
+    header = window.header[0]
+    usual = min(int(header.list_size) * 3 // 2, len(window.entries) + 1)
+    usual = header.usual_room = fixed_room(header) if header.approximate else usual
+    lengths = window.entries["length"][: header.slots_used]
     rooms = np.where(lengths > usual, lengths + lengths // 4, usual).astype(np.int64)
-    if rooms.sum() + spare >= 2**32:
+    header.next_list = rooms.sum()
+    header.links_used = header.next_list + usual * (len(window.entries) - len(rooms))
+    if header.links_used + spare >= 2**32:
         raise MemoryError("the neighbour lists would take over 64 GB: lower k or the window")
-    links = np.zeros(int(rooms.sum()) + spare, LINK)
+    links = np.zeros(header.links_used + spare, LINK)
     _move_lists(window, rooms, links)
     return window._replace(links=links)
 
@@ -214,7 +232,10 @@ def _move_lists(window: Window, rooms: Array, links: Array) -> None:
             links[start + i] = window.links[int(owner.start) + i]
         owner.start, owner.room = start, rooms[slot]
         start += rooms[slot]
-    window.header[0].links_used = start
+
+
+def live_slots(window: Window) -> Array:
+    return np.flatnonzero(window.entries["copies"][: window.header[0].slots_used])
 
 
 def numbers(window: Window) -> Array:

@@ -14,7 +14,7 @@ from streamnovelty.kernels.vectors import euclidean
 from streamnovelty.neighbors.arrays import Chunk, Search, Window
 from streamnovelty.neighbors.search import find
 
-CAPACITY = 256
+CAPACITY = 256  # Saved cells must fit, so this can never be lowered.
 DWINDLING = CAPACITY // 16
 NEARBY = 12
 # A cell that others have filled further would split again at once.

@@ -6,7 +6,6 @@ import numpy as np
 
 from streamnovelty.errors import StateError
 from streamnovelty.index.flat import FlatIndex, PartialScreen, Screen
-from streamnovelty.index.frame import Frame
 from streamnovelty.kernels.compile import Array
 from streamnovelty.kernels.vectors import LARGEST
 from streamnovelty.neighbors import arrays
@@ -40,21 +39,19 @@ class InvertedFile:
     def __len__(self) -> int:
         return int(self._header.slots_used)
 
-    def fit(self, window: Window, frame: Frame) -> None:
+    def fit(self, window: Window, index: FlatIndex) -> None:
         """Follow a window that has grown, widened or changed its frame."""
         centres, members, homes = self.cells
         if centres.points.shape[1] != window.points.shape[1]:
             centres = arrays.with_width(centres, window.points.shape[1])
-        if len(homes) < len(window.entries):
-            homes = np.append(homes, np.full(len(window.entries) - len(homes), -1, np.int32))
-        self._frame, self.cells = frame, Cells(centres, members, homes)
-        self._header.scale = frame.scale
+        if len(homes) < index.size:
+            homes = np.append(homes, np.full(2 * index.size - len(homes), -1, np.int32))
+        self._frame, self.cells = index.frame, Cells(centres, members, homes)
+        self._header.scale = index.frame.scale
         self._rebuild_index()
 
     def keep_columns(self, columns: Array) -> None:
-        centres = self.cells.centres
-        centres = centres._replace(points=centres.points.take(columns, axis=1))
-        self.cells = self.cells._replace(centres=centres)
+        self.cells = self.cells._replace(centres=arrays.with_columns(self.cells.centres, columns))
 
     def follow(self, window: Window, probe: "Probe", placed: int, late_share: float) -> None:
         """File the point that `probe` looked up and `window` then admitted."""
@@ -106,25 +103,22 @@ class InvertedFile:
         points, budget = np.asarray(state["centres"], float), float(state["budget"])
         sizes, slots = np.asarray(state["sizes"], np.int32), np.asarray(state["members"], np.int32)
         if not (
-            self._least <= budget <= self.most
+            0 < budget < np.inf
             and sizes.ndim == 1
             and points.shape == (len(sizes), window.points.shape[1])
             and (np.abs(points) <= 2 * LARGEST).all()
             and ((sizes >= 0) & (sizes < CAPACITY)).all()
             and 0 < sizes.sum() == len(slots)
-            and np.array_equal(np.sort(slots), np.flatnonzero(window.entries["copies"]))
+            and np.array_equal(np.sort(slots), arrays.live_slots(window))
         ):
             raise StateError("the saved index is inconsistent")
-        centres = arrays.with_slots(
-            arrays.with_width(self.cells.centres, points.shape[1]), len(sizes)
-        )
-        centres.points[:], centres.entries["copies"] = points, sizes
+        centres = arrays.with_points(self.cells.centres, points)
+        centres.entries["copies"] = sizes
         members = np.zeros((len(sizes), CAPACITY), np.int32)
         members[np.arange(CAPACITY) < sizes[:, None]] = slots
         homes = np.full(len(window.entries), -1, np.int32)
         homes[slots] = np.repeat(np.arange(len(sizes)), sizes)
-        self.cells, self.budget = Cells(centres, members, homes), budget
-        self._header.slots_used = len(sizes)
+        self.cells, self.budget = Cells(centres, members, homes), min(budget, self.most)
 
 
 class Probe:

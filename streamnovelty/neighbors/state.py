@@ -11,7 +11,7 @@ from streamnovelty.errors import StateError
 from streamnovelty.kernels.compile import Array
 from streamnovelty.kernels.vectors import LARGEST
 from streamnovelty.neighbors import arrays
-from streamnovelty.neighbors.arrays import NO_LIST, STALE, Window
+from streamnovelty.neighbors.arrays import NO_LIST, Window
 
 
 def window_state(window: Window) -> dict[str, Any]:
@@ -47,17 +47,14 @@ def restored_window(empty: Window, state: dict[str, Any]) -> Window:
         and np.array_equal(np.sort(np.append(np.unique(slots), vacant)), np.arange(len(points)))
     ):
         raise StateError("the saved window is inconsistent")
-    window = arrays.with_width(empty, points.shape[1])
     if len(slots) == 0:
-        return window
-    window = arrays.with_samples(arrays.with_slots(window, len(points)), len(slots))
-    header.oldest, header.learnt, header.slots_used = learnt - len(slots), learnt, len(points)
-    window.points[:] = points
+        return arrays.with_width(empty, points.shape[1])
+    window = arrays.with_samples(arrays.with_points(empty, points), len(slots))
+    header.oldest, header.learnt = learnt - len(slots), learnt
     at = arrays.numbers(window) & (len(window.samples) - 1)
     window.samples["slot"][at] = slots
     window.samples["label"][at], window.samples["clock"][at] = state["labels"], state["clocks"]
     window.samples["next_copy"][at] = _chain_copies(window, slots)
-    window.entries["valid_until"] = STALE
     if len(vacant):
         header.first_free = vacant[0]
         window.entries["first"][vacant] = np.append(vacant[1:], -1)
@@ -66,8 +63,11 @@ def restored_window(empty: Window, state: dict[str, Any]) -> Window:
 
 def lists_state(window: Window) -> dict[str, Any]:
     """An approximate window's lists, end to end and without their void links."""
-    used, generations = int(window.header[0].slots_used), window.entries["generation"].copy()
-    links = arrays.fixed_lists(window)[:used]
+    used = int(window.header[0].slots_used)
+    links, generations = (
+        arrays.fixed_lists(window)[:used],
+        window.entries["generation"][:used].copy(),
+    )
     stands = np.arange(links.shape[1]) < window.entries["length"][:used, None]
     stands &= generations[links["slot"]] == links["generation"]
     return {

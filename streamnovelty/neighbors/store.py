@@ -17,6 +17,7 @@ from streamnovelty.neighbors.state import lists_state, restore_lists, restored_w
 
 _FIRST_SLOTS = 16
 _BYTES_PER_SLOT = 120
+_LARGE, _RESERVED_BYTES = 16384, 1 << 31
 _FRAME_SAMPLE = 64
 # A step may read this many neighbours, whatever k is.
 _NEAREST_READ = 50
@@ -89,11 +90,11 @@ class Store:
 
     def live_columns(self) -> Array:
         """Whether each column is other than 0 anywhere in the window."""
-        return np.asarray(self.window.points[self.window.entries["copies"] > 0].any(axis=0))
+        return np.asarray(self.window.points[arrays.live_slots(self.window)].any(axis=0))
 
     def keep_columns(self, columns: Array) -> None:
         """Drop the other columns, which must be 0 throughout, so that no distance changes."""
-        self.window = self.window._replace(points=self.window.points.take(columns, axis=1))
+        self.window = arrays.with_columns(self.window, columns)
         if self._inverted is not None:
             self._take_back_repairs()
             self._inverted.keep_columns(columns)
@@ -110,22 +111,25 @@ class Store:
         ahead = max(len(coming), min(size // 2, 256), _FIRST_SLOTS - size)
         if self.header.slots_used == limit:  # Only the frame is left to check.
             ahead = max(ahead, 1024)
-        if coming.shape[1] > self.width:
-            window, self.width = arrays.with_width(window, coming.shape[1]), coming.shape[1]
+        slots, width = min(int(self.header.slots_used) + ahead, limit), coming.shape[1]
+        if width > self.width:
+            if len(window.entries) > 2 * slots:  # What was reserved may be too much at this width.
+                window = arrays.with_slots(window, 2 * slots)
+            window, self.width = arrays.with_width(window, width), width
         if min(size + ahead, limit) > len(window.samples):
             window = arrays.with_samples(window, min(size + ahead, limit))
-        slots = min(int(self.header.slots_used) + ahead, limit)
         if slots > len(window.entries):
             window = arrays.with_slots(window, min(max(slots, self._next_capacity()), limit))
         self.window, self._unchecked = window, ahead
         self._fit_index(coming, slots)
 
     def _next_capacity(self) -> int:
-        """Untouched pages cost nothing, so a large window of known size is spared most copies."""
+        """Untouched pages cost nothing, so a large window is spared the pauses of copying."""
         capacity, limit = len(self.window.entries), self.settings.limit
-        if limit is None or capacity < 4096:
+        if capacity < (_LARGE // 4 if limit else _LARGE):
             return 2 * capacity
-        return limit if self._inverted is not None and limit <= 256 * capacity else 32 * capacity
+        reserved = _RESERVED_BYTES // (8 * self.width + 24 * int(self.header.list_size) + 100)
+        return limit if limit and limit <= 4 * reserved else max(2 * capacity, reserved)
 
     def _fit_index(self, coming: Array, slots: int = 0) -> None:
         window, header, index = self.window, self.header, self._index
@@ -177,7 +181,7 @@ class Store:
     def _bind_single(self) -> None:
         """Set up the single query, with memory views that Python reads and writes cheaply."""
         if self._inverted is not None:
-            self._inverted.fit(self.window, self.index.frame)
+            self._inverted.fit(self.window, self.index)
         self.search = Search.for_slots(self.index.size)
         self._screen, self._single = self._one_row(self.width)
         self._for_refills: tuple[Screen | Probe, Chunk] | None = None

@@ -100,7 +100,9 @@ def _occupy(window: Window, point: Array) -> int:
         header.first_free = window.entries[slot].first
     else:
         slot = header.slots_used
-        header.slots_used += 1
+        fresh, window.reach[slot] = window.entries[slot], NO_LIST
+        fresh.start, fresh.room = header.next_list, header.usual_room
+        header.slots_used, header.next_list = slot + 1, header.next_list + header.usual_room
     window.entries[slot].first = header.learnt
     stored = window.points[slot]
     for j in range(len(stored)):

@@ -8,7 +8,7 @@ import numpy as np
 from streamnovelty.errors import InputError
 from streamnovelty.kernels.compile import Array, entry
 from streamnovelty.kernels.select import LINK
-from streamnovelty.neighbors.arrays import Window
+from streamnovelty.neighbors.arrays import Window, live_slots
 from streamnovelty.scores.local import Local
 from streamnovelty.scores.members import choose_members
 from streamnovelty.scores.models import MEMBER, Neighborhood
@@ -28,7 +28,7 @@ def left_in(local: Local) -> Neighborhood:
 
 def under_kernel(window: Window, kernel: KernelFunction, point: Array) -> Neighborhood:
     """The neighbourhood of `point`, which may be wider than the window, by a full scan."""
-    slots = np.flatnonzero(window.entries["copies"])
+    slots = live_slots(window)
     stored = window.points[slots, : len(point)]
     stored = np.pad(stored, ((0, 0), (0, len(point) - stored.shape[1])))
     similarity = _kernel_matrix(kernel, point[None], stored)[0]

@@ -1,6 +1,7 @@
 import copy
 import pickle
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 
-from streamnovelty import LOF, LocalKNFST, NoveltyDetector, storage
+from streamnovelty import LOF, LocalKNFST, NoveltyDetector, load, storage
 from streamnovelty.errors import StateError
 from streamnovelty.neighbors import engine, inverted
 from tests.vectors import KINDS, in_pieces, loop, stream
@@ -182,3 +183,12 @@ def test_an_inconsistent_state_is_refused(part, name, value):
     state["window"][part][name][0] = value
     with pytest.raises(StateError):
         LOF.from_state(state)
+
+
+def test_a_file_of_format_1_still_opens():
+    lof, exact = load(Path(__file__).parents[1] / "fixtures/approximate-1.model"), LOF(2, 300)
+    saved = lof.to_state()["window"]
+    exact.learn_many(saved["points"][saved["slots"]])
+    points = stream("random", 200, 2, seed=1)
+    assert is_approximate(lof)
+    assert_allclose(lof.score_learn_many(points), exact.score_learn_many(points), rtol=1e-9)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from streamnovelty import LOF, LocalKNFST
 from streamnovelty.index import flat
-from streamnovelty.neighbors import engine
+from streamnovelty.neighbors import engine, store
 from tests.naive.lof import NaiveLOF
 from tests.vectors import stream
 
@@ -84,3 +84,16 @@ def test_the_kernels_stay_exact_and_in_bounds_with_the_jit_off():
     command = [sys.executable, "-W", "error::RuntimeWarning", "-m", "tests.neighbors.uncompiled"]
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     subprocess.run(command, env=environment, cwd=Path(__file__).parents[2], check=True, timeout=300)
+
+
+def test_reserved_slots_are_given_up_when_the_window_widens(monkeypatch):
+    monkeypatch.setattr(store, "_LARGE", 64)
+    points, lof = stream("tied", 400, 5), LOF(3, None)
+    points[:300, 3:] = 0
+    lof.learn_many(points[:100, :3])
+    lof.learn_many(points[100:300, :3])
+    assert len(lof._engine.window.entries) > 100_000
+    lof.learn_one(dict(enumerate(points[300])))
+    assert len(lof._engine.window.entries) < 1000
+    lof.learn_many(points[301:])
+    assert_allclose(lof.window_scores(), NaiveLOF(points, 3).window_scores(), rtol=1e-9)
