@@ -57,7 +57,7 @@ class Checkpoint:
         with self._explained("open"):
             if not path.exists():
                 _create(path, shared)
-            self._db = sqlite3.connect(path, _LOCK_WAIT, isolation_level=None)
+            self._db = sqlite3.connect(path, timeout=_LOCK_WAIT, isolation_level=None)
             try:
                 self._db.execute("PRAGMA trusted_schema = OFF")
                 self._db.execute("PRAGMA synchronous = EXTRA")
