@@ -1,6 +1,6 @@
 """S10: LOF on the approximate index, against one exact FAISS search, before and after drift.
 
-    OMP_NUM_THREADS=1 python benchmarks/approximate.py [--window 1000000]
+    OMP_NUM_THREADS=1 python -m benchmarks.approximate [--window 1000000]
 
 The stream is 200 Gaussian clusters, each in its own 12-dimensional subspace of 64 features. While
 the window turns over, every cluster travels about its own diameter. Times are CPU times.
@@ -136,7 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--window", type=int, default=1_000_000)
     parser.add_argument("--events", type=int, default=10_000)
-    parser.add_argument("--queries", type=int, default=200)
+    parser.add_argument("--queries", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 

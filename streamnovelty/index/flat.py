@@ -9,7 +9,7 @@ import numpy as np
 
 from streamnovelty.index.frame import FAR, Frame, difference_error, product_error, project
 from streamnovelty.index.strips import FEWEST_ROWS, STRIP, WIDEST, Strips, routines
-from streamnovelty.kernels.compile import Array
+from streamnovelty.kernels.compile import Array, entry
 
 # FAISS has much faster loops for these widths, so narrower vectors are padded with zeros.
 _FAST_WIDTHS = (2, 4, 8, 12)
@@ -45,15 +45,16 @@ class FlatIndex:
         project(self.frame, points, 0.0, self.vectors, np.empty(len(points)))
         self._strips = None
 
-    def store(self, slot: int | Array, projected: Array) -> None:
+    def store(self, slot: int, projected: Array) -> None:
         self.vectors[slot] = projected
         if self._strips:
             self._strips.store(slot, projected)
 
     def store_many(self, slots: Array, projected: Array) -> None:
         """A slot of -1 is skipped. Of two rows for one slot, the later stays."""
-        placed = slots >= 0
-        self.store(slots[placed], projected[placed])
+        _scatter(slots, projected, self.vectors)
+        if self._strips:
+            self._strips.store(slots[slots >= 0], projected[slots >= 0])
 
     def strips(self) -> Strips | None:
         if self._strips is None and self._suits_strips and self.size >= FEWEST_ROWS:
@@ -124,6 +125,13 @@ class PartialScreen:
         else:
             arguments = self._out, self._query, index._stored, self._slots, index.width, 1, count
             on_this_thread(routines.fvec_L2sqr_by_idx, *arguments)
+
+
+@entry
+def _scatter(slots: Array, projected: Array, vectors: Array) -> None:
+    for i in range(len(slots)):
+        for j in range(vectors.shape[1] if slots[i] >= 0 else 0):
+            vectors[slots[i], j] = projected[i, j]
 
 
 def _manhattan(width: int, count: int, queries: Any, size: int, stored: Any, out: Any) -> None:

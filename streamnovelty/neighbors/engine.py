@@ -214,7 +214,9 @@ class Engine(Store):
         while start < len(chunk.points):
             stop = step(self.window, search, chunk, start, *arguments)
             if projected is not None:
-                self.index.store_many(chunk.queries["placed"][start:stop], projected[start:stop])
+                self.index.store_many(
+                    chunk.queries["placed"][start:stop].copy(), projected[start:stop]
+                )
             if stop < len(chunk.points):
                 self.refill_wanted()
             start = stop

@@ -47,9 +47,14 @@ def _with_ties(links: Array, count: int) -> int:
 
 
 @inline
+def holds(owner: np.record, oldest: int, epoch: int) -> bool:
+    """Whether an entry's k-distance is up to date, given those two fields of the header."""
+    return bool((owner.valid_until >= oldest) & (owner.epoch == epoch))
+
+
+@inline
 def is_current(window: Window, owner: np.record) -> bool:
-    header = window.header[0]
-    return bool((owner.valid_until >= header.oldest) & (owner.epoch == header.epoch))
+    return holds(owner, window.header[0].oldest, window.header[0].epoch)
 
 
 @inline
@@ -57,11 +62,11 @@ def settled(window: Window, search: Search, slot: int) -> bool:
     """Bring an entry's k-distance up to date, or ask for its list to be refilled."""
     if is_current(window, window.entries[np.uint32(slot)]):
         return True
-    return _settle(window, search.status, search.wanted, slot)
+    return settle(window, search.status, search.wanted, slot)
 
 
 @inner
-def _settle(window: Window, status: Array, wanted: Array, slot: int) -> bool:
+def settle(window: Window, status: Array, wanted: Array, slot: int) -> bool:
     header, owner = window.header[0], window.entries[slot]
     if owner.valid_until == WANTED:
         return False

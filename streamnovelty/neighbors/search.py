@@ -31,7 +31,7 @@ def _as_screened(window: Window, slot: int, point: Array) -> float:
     return float(min(distance(window, slot, point) * window.header[0].scale, 1e18) ** 2)
 
 
-@inner
+@inline
 def look_up(window: Window, search: Search, chunk: Chunk, i: int, need: int) -> None:
     """Find the neighbours of query `i`, unless they were found when it was scored."""
     if search.status[0].current or search.status[0].prepared >= need:

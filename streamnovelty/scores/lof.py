@@ -10,9 +10,16 @@ import numpy as np
 
 from streamnovelty.kernels.compile import Array, entry, inline, inner
 from streamnovelty.kernels.vectors import LARGEST
-from streamnovelty.neighbors.arrays import Chunk, Search, Window, size_of
+from streamnovelty.neighbors.arrays import (
+    Chunk,
+    Search,
+    Window,
+    fetch_list,
+    outgrows_caches,
+    size_of,
+)
 from streamnovelty.neighbors.engine import Engine
-from streamnovelty.neighbors.lists import list_of, neighborhood, settled
+from streamnovelty.neighbors.lists import holds, list_of, neighborhood, settle, settled
 from streamnovelty.neighbors.search import look_up, stored_copy
 from streamnovelty.neighbors.update import admit
 
@@ -22,13 +29,14 @@ BESIDE_A_CONSTANT = 1e6
 
 @inline
 def _mean_reach(window: Window, search: Search, links: Array, own: int, cosine: bool) -> float:
-    total = weight = 0.0
+    oldest, epoch, total, weight = window.header[0].oldest, window.header[0].epoch, 0.0, 0
     for i in range(len(links)):
-        slot = links[i].slot
-        settled(window, search, slot)
-        other = window.entries[np.uint32(slot)]
-        reach = other.kdist if other.kdist > links[i].distance else links[i].distance
-        copies = other.copies - (slot == own)
+        link = links[np.uint64(i)]
+        other = window.entries[np.uint32(link.slot)]
+        if not holds(other, oldest, epoch):
+            settle(window, search.status, search.wanted, link.slot)
+        reach = other.kdist if other.kdist > link.distance else link.distance
+        copies = other.copies - int(link.slot == own)
         total += copies * (reach * reach if cosine else reach)
         weight += copies
     return total / weight
@@ -38,6 +46,9 @@ def _mean_reach(window: Window, search: Search, links: Array, own: int, cosine: 
 def _factor(window: Window, search: Search, links: Array, own: int, cosine: bool) -> float:
     """LOF of the point whose neighbourhood is `links`. It is void if any list is wanted."""
     learnt, status = window.header[0].learnt, search.status[0]
+    for link in links[: len(links) if outgrows_caches(window) else 0]:
+        if window.entries[link.slot].mean_reach_at != learnt:
+            fetch_list(window, window.entries[link.slot])
     mean_reach = _mean_reach(window, search, links, own, cosine)
     total = weight = 0.0
     for i in range(len(links)):
@@ -56,7 +67,7 @@ def _factor(window: Window, search: Search, links: Array, own: int, cosine: bool
     return total / weight
 
 
-@inner
+@inline
 def query_lof(window: Window, search: Search, point: Array, cosine: bool) -> float:
     """LOF of the point just looked up."""
     near = search.status[0].near

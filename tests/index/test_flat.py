@@ -24,7 +24,7 @@ def test_every_screen_keeps_within_its_stated_error(monkeypatch, kind, width, ma
     ) ** 2
     screen = Screen(index, 100)
     screen.run(stored[100:])
-    index.store_many(np.arange(100, 199), screen.projected[:99])
+    index.store_many(np.arange(100, 199, dtype=np.int32), screen.projected[:99])
     index.store(199, screen.projected[99])
 
     def check(rows, slack, expected):
