@@ -1,20 +1,18 @@
 """From settings to a monitor that is ready to run."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from streamnovelty import NoveltyDetector, load
 from streamnovelty.connectors.cli.clashes import check_clashes
+from streamnovelty.connectors.cli.models import digest, make_detector
 from streamnovelty.connectors.cli.settings import Settings
 from streamnovelty.connectors.formats.options import FormatOptions
 from streamnovelty.connectors.formats.sink import FileSink
 from streamnovelty.connectors.formats.source import FileSource
 from streamnovelty.connectors.kafka.address import is_kafka
-from streamnovelty.errors import SettingsError
 from streamnovelty.monitor.folder import has_checkpoint
 from streamnovelty.monitor.loop import CHECKPOINT_EVERY, MEMORY, Monitor
 from streamnovelty.monitor.ports import Alert, Hook, PartitionedSource, Sink, Source
@@ -39,7 +37,7 @@ def assemble(
     reads = {"the input": settings.source, "--model": settings.model, "--config": settings.config}
     output = "standard output" if settings.output == "-" else "--output"
     check_clashes(reads, {output: settings.output, "--rejects": settings.rejects}, settings.state)
-    detector, digest = make_detector(settings)
+    detector, settings = make_detector(settings)
     every = settings.checkpoint_every
     if settings.listen is not None:
         from streamnovelty.connectors.web.activity import Activity
@@ -66,7 +64,7 @@ def assemble(
             rejects=_open_sink(settings.rejects, settings) if settings.rejects else None,
             observers=observers,
             state=settings.state,
-            pinned={"model": digest},
+            pinned={"model": settings.model and digest(settings.model)},
             memory=MEMORY if settings.memory is None else settings.memory,
             checkpoint_every=CHECKPOINT_EVERY if every is None else every.total_seconds(),
         )
@@ -85,9 +83,7 @@ def assemble(
 
 
 def open_source(settings: Settings) -> Source | PartitionedSource:
-    # An ignored field is read as text too, so that nothing in it can spoil a record.
-    names = (settings.key, settings.label, *settings.ignore, *settings.text)
-    text_fields = tuple(name for name in names if name)
+    text_fields = settings.roles.verbatim()
     if is_kafka(settings.source):
         from streamnovelty.connectors.kafka.source import KafkaSource
 
@@ -119,30 +115,3 @@ def _open_hooks(urls: tuple[str, ...]) -> Mapping[str, Hook]:
     from streamnovelty.connectors.hooks.urls import open_hooks
 
     return open_hooks(urls)
-
-
-def make_detector(settings: Settings) -> tuple[NoveltyDetector, str | None]:
-    """Return the detector that keys start from and, if it is a saved one, its digest."""
-    given: dict[str, Any] = {
-        name: None if value == "all" else value
-        for name in ("window", "alert_rate", "timeseries", "index")
-        if (value := getattr(settings, name)) is not None
-    }
-    if settings.model is None:
-        if settings.freeze:
-            raise SettingsError("--freeze needs --model: a model that learns nothing knows nothing")
-        return NoveltyDetector(**given), None
-    detector = load(settings.model)
-    if not isinstance(detector, NoveltyDetector):
-        kind = type(detector).__name__
-        raise SettingsError(f"{settings.model} holds a {kind}; --model needs a NoveltyDetector")
-    for name, value in given.items():
-        if value != (saved := getattr(detector, name)):
-            flag = f"--{name.replace('_', '-')}"
-            raise SettingsError(
-                f"{settings.model} was made with {flag} {saved}; give {flag} to fit instead"
-            )
-    if settings.freeze:
-        detector.freeze()
-    with open(settings.model, "rb") as file:
-        return detector, hashlib.file_digest(file, "sha256").hexdigest()[:16]

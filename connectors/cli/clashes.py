@@ -28,6 +28,12 @@ def check_clashes(
             raise SettingsError(f"{name} is one of the state folder's own files")
 
 
+def check_folder(path: str) -> None:
+    """Fail before the work whose result would have nowhere to go."""
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        raise SettingsError(f"cannot write {path}: there is no folder {folder}")
+
+
 def _identity(place: str, standard: IO[Any]) -> Hashable:
     """The same for any two names of one file. None for a device, which cannot be overwritten."""
     if is_kafka(place):

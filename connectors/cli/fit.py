@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from streamnovelty.connectors.cli import options
-from streamnovelty.connectors.cli.clashes import check_clashes
+from streamnovelty.connectors.cli.clashes import check_clashes, check_folder
 from streamnovelty.connectors.cli.console import log
 from streamnovelty.connectors.cli.settings import Settings
 from streamnovelty.connectors.kafka.address import is_kafka
@@ -27,7 +27,7 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
     """Learn a reference set, for run --model.
 
     Unless --window is given, the model keeps all of FILE. It is one model whatever the keys: --key
-    only leaves that field out. Give run the same --ignore, --text and --label.
+    only leaves that field out. The model remembers which fields were left out or read as text.
 
     \b
     Example:
@@ -36,10 +36,14 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
     """
     from streamnovelty import NoveltyDetector
     from streamnovelty.connectors.cli.assemble import assemble, open_source
+    from streamnovelty.connectors.cli.models import save_model
 
     settings = Settings(**flags)
     if is_kafka(settings.source):
         raise SettingsError("fit needs input that ends: a file, or - for stdin")
+    if model == "-":
+        raise SettingsError("--model takes the name of a file")
+    check_folder(model)
     check_clashes({"the input": settings.source}, {"--model": model, "--rejects": settings.rejects})
     if key is not None:
         if settings.timeseries:
@@ -55,7 +59,7 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
             stats = monitor.run()
     if stats.records == stats.warming:
         raise InputError(f"{stats.records} records are too few to warm a model up; none was saved")
-    monitor.model().save(model)
+    save_model(model, monitor.model(), settings)
     log.info("saved %s, from %s records", model, f"{stats.records:,}")
 
 

@@ -1,6 +1,5 @@
 """`streamnovelty report`."""
 
-import os
 import sys
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamnovelty.connectors.cli import options
-from streamnovelty.connectors.cli.clashes import check_clashes
+from streamnovelty.connectors.cli.clashes import check_clashes, check_folder
 from streamnovelty.connectors.cli.config import read_config
 from streamnovelty.connectors.cli.console import log, summarise
 from streamnovelty.connectors.cli.run import run
@@ -70,11 +69,8 @@ def report(out: str, truth: str | None, **flags: Any) -> None:
     _check(settings, out, truth)
     if truth is not None:
         settings = replace(settings, ignore=(truth, *settings.ignore))
-    try:
-        with closing(Spool()) as spool:
-            html = page.render(_replay(settings, truth, spool))
-    except SettingsError as error:  # The monitor knows the truth only as a field to ignore.
-        raise SettingsError(str(error).replace(f"ignore {truth!r}", f"truth {truth!r}")) from error
+    with closing(Spool()) as spool:
+        html = page.render(_replay(settings, truth, spool))
     try:
         with click.open_file(out, "wb") as file:
             file.write(html)
@@ -88,21 +84,21 @@ def _check(settings: Settings, out: str, truth: str | None) -> None:
         raise SettingsError("report needs input that ends: a file, or - for stdin")
     reads = {"the input": settings.source, "--model": settings.model, "--config": settings.config}
     check_clashes(reads, {"--out": out})
-    if not os.path.isdir(folder := os.path.dirname(out) or "."):
-        raise SettingsError(f"cannot write {out}: there is no folder {folder}")
+    check_folder(out)
     for role in ("key", "time", "label"):
         if truth and truth.casefold() == (getattr(settings, role) or "").casefold():
             raise SettingsError(f"--truth and --{role} name one field, so the model would see it")
 
 
 def _replay(settings: Settings, truth: str | None, spool: "Spool") -> dict[str, Any]:
-    from streamnovelty.connectors.cli.assemble import assemble, make_detector
+    from streamnovelty.connectors.cli.assemble import assemble
+    from streamnovelty.connectors.cli.models import make_detector
     from streamnovelty.connectors.cli.terminal import TerminalView
     from streamnovelty.connectors.web import page
     from streamnovelty.connectors.web.recording import Recording
     from streamnovelty.connectors.web.report import describe_replay
 
-    detector, _ = make_detector(settings)
+    detector, settings = make_detector(settings)
     heading = page.describe_run(settings.source, settings.roles, detector)
     recording = Recording(spool, detector, settings.roles, settings.time_format, truth)
     del detector  # The monitor makes its own, and a saved one may be large.
@@ -114,5 +110,7 @@ def _replay(settings: Settings, truth: str | None, spool: "Spool") -> dict[str, 
         stats = monitor.run()
     if not stats.records:
         raise InputError("the input holds no records, so there is nothing to report")
+    if truth is not None and not recording.truth_found:
+        raise SettingsError(f"{truth!r} matches no column, so --truth has nothing to compare with")
     log.info("%s", summarise(stats))
     return heading | page.describe_stats(stats) | describe_replay(recording)

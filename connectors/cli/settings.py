@@ -44,4 +44,4 @@ class Settings:
 
     @property
     def roles(self) -> Names:
-        return Names(self.key, self.time, self.label, self.ignore)
+        return Names(self.key, self.time, self.label, self.ignore, self.text)

@@ -57,6 +57,7 @@ class Recording(PassiveSink):
         truth: str | None,
     ) -> None:
         self.spool, self.truth = spool, truth
+        self.truth_found = False
         self.clock = Clock(time_format)
         self.signals = Signals(roles, time_format, _SIGNALS_KEPT)
         self.tally = Tally(detector.alert_rate, calm_records(detector.timeseries), self.clock)
@@ -111,6 +112,9 @@ class Recording(PassiveSink):
         if None in values:
             fields = {fields: find(self.truth, fields) for fields in set(map(tuple, records))}
             values = [record.get(fields[tuple(record)] or self.truth) for record in records]
+            self.truth_found |= any(fields.values())
+        else:
+            self.truth_found = True
         meanings = {text: is_anomaly(text) for text in dict.fromkeys(map(str, values))}
         return [meanings[str(value)] for value in values]
 

@@ -44,6 +44,8 @@ def to_seconds(value: Any, time_format: str | None = None, day_first: bool | Non
     `time_format` is a `strptime` format, or the unit of numbers: s, ms, us, ns, or excel for a
     spreadsheet's days. Without it a number's size gives its unit.
     """
+    if time_format is None and type(value) in (float, int) and abs(value) < _LARGEST_COUNT:
+        return float(value)
     try:
         if time_format is not None and not isinstance(value, date | np.datetime64):
             return _formatted(value, time_format)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     text: tuple[str, ...]
     nests: tuple[str, ...]
     """Fields that a dotted name reaches into."""
+    respelt: dict[str, str]
+    """Features that the model has learnt in another letter case."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,23 @@ class Names:
         if len(set(roles)) < len(roles):
             raise SettingsError("key, time and label must name different fields")
 
+    @classmethod
+    def of(
+        cls,
+        key: str | None,
+        time: str | None,
+        label: str | None,
+        ignore: Iterable[str],
+        text: Iterable[str],
+    ) -> Self:
+        """A lone name stands for a list of one."""
+        lists = ((names,) if isinstance(names, str) else tuple(names) for names in (ignore, text))
+        return cls(key, time, label, *lists)
+
+    def verbatim(self) -> tuple[str, ...]:
+        """Return the fields to read as text. No cell in an ignored one can then spoil a record."""
+        return tuple(name for role, name in self.given() if role != "time")
+
     def given(self) -> list[tuple[str, str]]:
         """Return each (role, name)."""
         single = [("key", self.key), ("time", self.time), ("label", self.label)]
@@ -49,10 +68,15 @@ class Names:
 
 
 class Columns:
-    """Finds `names` in records. The result depends on the record alone, never on earlier ones."""
+    """Finds `names` in records. The result depends on the record alone, never on earlier ones.
 
-    def __init__(self, names: Names) -> None:
-        self.names = names
+    `learnt` are the features of the model that keys start from.
+    """
+
+    def __init__(self, names: Names, learnt: Iterable[Any] = ()) -> None:
+        self.names, self.learnt = names, dict.fromkeys(learnt)
+        self.idle = not (names.given() or self.learnt)
+        self._spellings = {name.casefold(): name for name in self.learnt if isinstance(name, str)}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._cached_fields = 0
 
@@ -62,7 +86,10 @@ class Columns:
         layout = self._layouts.get(fields) or self._lay_out(fields)
         for nest in layout.nests:
             if isinstance(record[nest], dict):
-                return self.locate(_flatten(record, nest))
+                return self.locate(open_object(record, nest))
+        if layout.respelt:
+            spelt = layout.respelt.get
+            return self.locate({spelt(field, field): value for field, value in record.items()})
         return record, layout
 
     def key_of(self, record: Record) -> str:
@@ -88,6 +115,7 @@ class Columns:
             named=tuple(field for field in fields if field in taken),
             text=tuple(field for field in fields if field in text),
             nests=tuple(f for f in fields if any(p.startswith(f"{f}.".casefold()) for p in paths)),
+            respelt=self._respelt([field for field in fields if field not in taken], fields),
         )
         self._cached_fields += len(fields) + 1
         if self._cached_fields > _CACHED_FIELDS:
@@ -95,6 +123,11 @@ class Columns:
             self._cached_fields = 0
         self._layouts[fields] = layout
         return layout
+
+    def _respelt(self, features: list[str], fields: tuple[str, ...]) -> dict[str, str]:
+        new = (field for field in features if field not in self.learnt)
+        written = {self._spellings.get(str(field).casefold()): field for field in new}
+        return {field: name for name, field in written.items() if name and name not in fields}
 
 
 def find(name: str, fields: Iterable[str]) -> str | None:
@@ -134,7 +167,7 @@ def as_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _flatten(record: Record, nest: str) -> Record:
+def open_object(record: Record, nest: str) -> Record:
     """Replace an object by its fields, under the dotted names that the detector would give them."""
     flat: Record = {}
     for field, value in record.items():

@@ -9,7 +9,7 @@ from typing import Any
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import SettingsError
 from streamnovelty.monitor.adapters import IterableSource, OnePartition
-from streamnovelty.monitor.columns import Columns, Names
+from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.folder import StateFolder
 from streamnovelty.monitor.outputs import Outputs
 from streamnovelty.monitor.partitions import Partitions
@@ -88,9 +88,7 @@ class Monitor:
             source if isinstance(source, PartitionedSource | Source) else IterableSource(source)
         )
         self.stats = Stats()
-        names = Names(key, time, label, _several(ignore), _several(text))
-        template = NoveltyDetector() if detector is None else detector
-        self._plan = Plan(template, Columns(names), time_format)
+        self._plan = Plan.of(detector, Names.of(key, time, label, ignore, text), time_format)
         self._settings = {**self._plan.settings(), **(pinned or {})}
         self._outputs = Outputs(sinks, rejects, hooks, observers, self.stats)
         self._survey, self._refusals = Survey(self._plan), Refusals()
@@ -183,7 +181,3 @@ class Monitor:
         stats.lag = self._feed.lag()
         stats.hook_failures = delivery.failures
         stats.alerts_pending, stats.alerts_abandoned = delivery.pending, delivery.abandoned
-
-
-def _several(names: Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)

@@ -1,10 +1,14 @@
-"""Looks at a stream's first records, to say what their fields are for and catch a misspelt name."""
+"""Looks at a stream's first records, to say what their fields are for and catch a wrong name."""
 
+import difflib
 import logging
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
 
 from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.features.flatten import flatten
 from streamnovelty.monitor.columns import find
 from streamnovelty.monitor.ports import Record
 from streamnovelty.monitor.roles import PATIENCE, Roles
@@ -14,13 +18,17 @@ log = logging.getLogger(__name__)
 
 GRACE = 100
 """Records in which a named field may first appear, where there is no header to list the fields."""
-_LISTED = 20
+_LISTED, _REMEMBERED = 20, 1000
 
 
 class Survey:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._missing = plan.columns.names.given()
+        if plan.columns.learnt:
+            # The model's own fields show up a wrong name, and its reference set may have had more.
+            needed = ("key", "label", "time") if plan.uses_times else ("key", "label")
+            self._missing = [(role, name) for role, name in self._missing if role in needed]
         self._fields: dict[str, None] = {}
         self._seen = 0
         self._described = False
@@ -30,62 +38,99 @@ class Survey:
 
         A source may list its header as `columns`, and say what it is as `description`.
         """
+        header = None if self._described else getattr(source, "columns", None)
         if trusted:
             self._missing = []
-        if self._missing and (header := getattr(source, "columns", None)):
+        if self._missing and header:
             self._match(dict.fromkeys(header))
-            self.conclude()
+            for _, name in self._missing:
+                raise SettingsError(self._complaint(name))
+        if records and not self._described:
+            self._described = True
+            if description := getattr(source, "description", None):
+                log.info("reading %s", description)
+            features = self._describe(records[:PATIENCE])
+            if self._plan.columns.learnt and not trusted:
+                self._compare_with_model(features, complete=bool(header))
         for record in records:
             if not self._missing:
                 break
             self._match(self._plan.columns.locate(record)[0])
             if self._seen == GRACE:
-                self._end_grace()
-        if records and not self._described:
-            self._described = True
-            if description := getattr(source, "description", None):
-                log.info("reading %s", description)
-            log.info("%s", self._describe(records[:PATIENCE]))
+                self._doubt(fatal=("key", "time"))
 
     def conclude(self) -> None:
-        """Raise if a name has matched nothing."""
-        if self._missing and self._seen:
-            raise SettingsError(self._complaint(*self._missing[0]))
+        """At the end of the input, raise if a name was needed or looks misspelt."""
+        for role, name in self._missing if self._seen else ():
+            if role not in ("ignore", "text") or self._likely_meant(name):
+                raise SettingsError(self._complaint(name))
+        if 0 < self._seen < GRACE:
+            self._doubt(fatal=())
 
     def _match(self, record: Record) -> None:
         self._seen += 1
         self._missing = [(role, name) for role, name in self._missing if not find(name, record)]
-        if len(self._fields) <= _LISTED:
-            self._fields.update(dict.fromkeys(islice(record, _LISTED + 1)))
+        if len(self._fields) < _REMEMBERED:
+            self._fields.update(dict.fromkeys(map(str, islice(record, _REMEMBERED))))
 
-    def _end_grace(self) -> None:
+    def _doubt(self, fatal: tuple[str, ...]) -> None:
         for role, name in self._missing:
-            if role in ("key", "time"):
-                raise SettingsError(self._complaint(role, name))
+            if role in fatal:
+                raise SettingsError(self._complaint(name))
             # Only a few records may carry a label, or a field that is to be ignored.
-            log.warning("so far, %s", self._complaint(role, name))
+            log.warning("so far, %s", self._complaint(name))
 
-    def _complaint(self, role: str, name: str) -> str:
-        return f"{role} {name!r} matches no column; the input has {_listing(list(self._fields))}"
+    def _likely_meant(self, name: str) -> str | None:
+        """A field that is spelt nearly so. `fan2` is a sibling of `fan1`, not a slip."""
+        stem = re.sub(r"\d+", "0", name.casefold())
+        others = {
+            f.casefold(): f for f in self._fields if re.sub(r"\d+", "0", f.casefold()) != stem
+        }
+        close = difflib.get_close_matches(name.casefold(), others, 1, 0.75)
+        return others[close[0]] if close else None
 
-    def _describe(self, records: list[Record]) -> str:
+    def _complaint(self, name: str) -> str:
+        hint = f" (did you mean {meant!r}?)" if (meant := self._likely_meant(name)) else ""
+        return f"{name!r} matches no column{hint}; the input has {_listing(self._fields)}"
+
+    def _describe(self, records: list[Record]) -> dict[str, bool]:
+        """Say what each field is for. Return the features, and whether each has held a value."""
         roles = Roles(self._plan.columns, self._plan.time_format)
-        fields: dict[str, None] = {}
+        features: dict[str, bool] = {}
         for record in records:
             with suppress(InputError):
-                fields.update(dict.fromkeys(roles.split(record, strict=False).features))
-        names, stamps = self._plan.columns.names, roles.stamps
-        time = names.time or next(iter(stamps), None)
-        chosen = {
+                for name, value in flatten(roles.split(record, strict=False)[0]):
+                    features[str(name)] = features.get(str(name)) or value is not None
+        for stamp in roles.stamps:
+            features.pop(stamp, None)
+        names, times = self._plan.columns.names, roles.time_fields
+        chosen: dict[str, Collection[str]] = {
             "key": [names.key] if names.key else [],
-            "time": [time or "none found"],
+            "time": [" + ".join(map(str, times)) or "none found"],
             "label": [names.label] if names.label else [],
-            "ignored": [*names.ignore, *(stamp for stamp in stamps if stamp != time)],
-            "features": [field for field in fields if field not in stamps],
+            "ignored": [*names.ignore, *(stamp for stamp in roles.stamps if stamp not in times)],
+            "features": features,
         }
-        return "; ".join(f"{role}: {_listing(found)}" for role, found in chosen.items() if found)
+        log.info("%s", "; ".join(f"{role}: {_listing(of)}" for role, of in chosen.items() if of))
+        return features
+
+    def _compare_with_model(self, features: dict[str, bool], complete: bool) -> None:
+        """A field that the model has never met makes every record novel."""
+        learnt = dict.fromkeys(map(str, self._plan.columns.learnt))
+        if complete and learnt.keys().isdisjoint(features):
+            raise SettingsError(
+                f"the model was made from {_listing(learnt)}, and the input has none of them"
+            )
+        if unknown := [name for name, filled in features.items() if filled and name not in learnt]:
+            log.warning(
+                "the model has never seen %s, so records that hold them will be novel; "
+                "--ignore leaves them out",
+                _listing(unknown),
+            )
+        if complete and (absent := [name for name in learnt if name not in features]):
+            log.warning("the model knows %s, which the input lacks", _listing(absent))
 
 
-def _listing(fields: list[str]) -> str:
-    shown = ", ".join(str(field)[:60] for field in fields[:_LISTED])
+def _listing(fields: Collection[str]) -> str:
+    shown = ", ".join(str(field)[:60] for field in islice(fields, _LISTED))
     return shown + (" and more" if len(fields) > _LISTED else "")

@@ -6,13 +6,14 @@ from datetime import timedelta
 from typing import Any, Self
 
 from streamnovelty.decision.results import Assessment
+from streamnovelty.detectors.base import hashable
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, RecordError, StateError
-from streamnovelty.monitor.columns import Columns
+from streamnovelty.monitor.columns import Columns, Names
 from streamnovelty.monitor.incidents import Incident, calm_records
 from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
 from streamnovelty.monitor.refusals import refuse
-from streamnovelty.monitor.roles import Parts, Roles
+from streamnovelty.monitor.roles import Roles
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,19 @@ class Plan:
     template: NoveltyDetector
     columns: Columns
     time_format: str | None = None
+
+    @classmethod
+    def of(cls, detector: NoveltyDetector | None, names: Names, time_format: str | None) -> Self:
+        template = NoveltyDetector() if detector is None else detector
+        try:
+            fields = template.to_state()["fields"] if template.n_samples else []
+        except StateError:  # It has names or labels that are Python objects.
+            fields = []
+        return cls(template, Columns(names, (hashable(name) for name, *_ in fields)), time_format)
+
+    @property
+    def uses_times(self) -> bool:
+        return self.template.timeseries or isinstance(self.template.window, timedelta)
 
     def new_detector(self) -> NoveltyDetector:
         blank = not (self.template.n_samples or self.template.frozen)
@@ -78,20 +92,23 @@ class Watch:
 
     def judge(self, ids: list[int], records: list[Record], outcome: Outcome) -> None:
         """Score and learn `records`, and add what came of them to `outcome`."""
-        ids, records, parts = self._split(ids, records, outcome)
-        while parts:
-            features, seconds = [part.features for part in parts], [part.seconds for part in parts]
-            labels = [part.label for part in parts] if self.roles.columns.names.label else None
+        columns = self._split(ids, records, outcome)
+        while columns and columns[0]:
+            ids, records, features, labels, times, seconds = columns
             try:
-                assessments = self.detector.assess_learn_many(features, labels, seconds)
-                done = len(parts)
+                assessments = self.detector.assess_learn_many(
+                    features,
+                    labels if self.roles.columns.names.label else None,
+                    seconds if seconds.count(None) < len(seconds) else None,
+                )
+                columns = ()
             except RecordError as error:
-                assessments, done = error.assessments, error.row + 1
+                assessments = error.assessments
+                columns = tuple(column[error.row + 1 :] for column in columns)
                 reject = refuse(ids[error.row], records[error.row], error, self.partition)
                 outcome.rejects.append(reject)
-            self._report(ids, parts, assessments, outcome)
+            self._report(ids, times, assessments, outcome)
             outcome.records += records[: len(assessments)]
-            ids, records, parts = ids[done:], records[done:], parts[done:]
 
     def end(self, ending: Ending) -> Alert | None:
         """Close the open incident, if there is one."""
@@ -124,34 +141,34 @@ class Watch:
 
     def _split(
         self, ids: list[int], records: list[Record], outcome: Outcome
-    ) -> tuple[list[int], list[Record], list[Parts]]:
+    ) -> tuple[list[Any], ...]:
+        """Return the sound records' ids, those records, and a list for each of their `Parts`."""
         needs_time = isinstance(self.detector.window, timedelta)
+        if self.roles.all_features and not needs_time and all(records):
+            absent = [None] * len(ids)
+            return ids, records, records, absent, absent, absent
         strict = needs_time or self.detector.timeseries
-        split = self.roles.split
-        kept_ids, kept, parts = [], [], []
+        split, rows = self.roles.split, []
         for id, record in zip(ids, records, strict=True):
             try:
-                part = split(record, strict)
-                if not part.features:
+                features, label, time, seconds = split(record, strict)
+                if not features:
                     raise InputError("it has no field to score")
-                if needs_time and part.seconds is None:
+                if needs_time and seconds is None:
                     raise InputError("it has no time, which a window of a duration needs")
+                rows.append((id, record, features, label, time, seconds))
             except InputError as error:
                 outcome.rejects.append(refuse(id, record, error, self.partition))
-            else:
-                kept_ids.append(id)
-                kept.append(record)
-                parts.append(part)
-        return kept_ids, kept, parts
+        return tuple(map(list, zip(*rows, strict=True)))
 
     def _report(
-        self, ids: list[int], parts: list[Parts], assessments: list[Assessment], outcome: Outcome
+        self, ids: list[int], times: list[Any], assessments: list[Assessment], outcome: Outcome
     ) -> None:
         key, partition, add = self.key, self.partition, outcome.results.append
         self.scored += len(assessments)
-        for id, part, found in zip(ids, parts, assessments, strict=False):
+        for id, time, found in zip(ids, times, assessments, strict=False):
             result = Result(
-                id, key, part.time, found.score, found.lof, found.local, found.p_value,
+                id, key, time, found.score, found.lof, found.local, found.p_value,
                 found.novel, False, found.label, partition, found.explanation,
             )  # fmt: skip
             if not found.ready:

@@ -1,5 +1,6 @@
 import logging
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,8 @@ from tests.streams import Script, readings, watch
 
 
 def split(record, **names):
-    return Roles(Columns(Names(**names))).split(record, strict=False)
+    features, label, time, _ = Roles(Columns(Names(**names))).split(record, strict=False)
+    return SimpleNamespace(features=features, label=label, time=time)
 
 
 @pytest.mark.parametrize(
@@ -95,8 +97,35 @@ def test_the_choice_is_said_once(caplog):
 @pytest.mark.parametrize("count", [5, 500])
 @pytest.mark.parametrize("role", ["key", "time", "label", "ignore"])
 def test_a_name_that_matches_nothing_is_an_error(role, count):
-    with pytest.raises(SettingsError, match=f"{role} 'hots' matches no column; .* has load, heat"):
-        watch(readings(count), **{role: "hots"})
+    with pytest.raises(SettingsError, match=r"'haet' matches no column .*'heat'.* has load, heat"):
+        watch(readings(count), **{role: "haet"})
+
+
+@pytest.mark.parametrize("count", [5, 500])
+@pytest.mark.parametrize("name", ["debug", "fan2"])
+def test_an_optional_field_that_never_comes_is_only_a_warning(caplog, name, count):
+    records = [{**record, "fan1": 1} for record in readings(count)]
+    assert watch(records, ignore=name).stats.records == count
+    assert caplog.text.count(f"{name!r} matches no column") == 1
+
+
+def test_a_date_and_a_time_of_day_make_one_time(tmp_path):
+    start, records = datetime(2024, 3, 13, 23), readings(400, spikes=[350])
+    times = [start + timedelta(minutes=n) for n in range(400)]
+    pairs = list(zip(times, records, strict=True))
+    apart = [{"Date": f"{t:%d/%m/%Y}", "Time": f"{t:%H:%M}", **r} for t, r in pairs]
+    whole = [{"timestamp": f"{t:%d/%m/%Y %H:%M}", **r} for t, r in pairs]
+    detector = NoveltyDetector(timedelta(hours=3))
+    resumed = watch(apart[:200], detector, state=tmp_path)
+    watch(apart[200:], detector, resumed, state=tmp_path)
+    assert resumed.results == watch(whole, detector).results
+
+
+def test_a_time_inside_an_object_is_found():
+    record = {"meta": {"at": {"ts": 1_700_000_000}, "rack": 3}, "load": 1.0}
+    parts = split(record)
+    assert (parts.time, parts.features) == (1_700_000_000, {"meta.rack": 3, "load": 1.0})
+    assert split({**record, "ts": 5}).time == 5
 
 
 def test_a_rare_field_can_be_ignored():

@@ -43,3 +43,36 @@ def test_a_failed_fit_keeps_the_old_model_and_the_input(command):
     assert "too few" in command("fit - --model m", json_lines(readings(3)), status=1).stderr
     assert Path("m").read_text() == "old"
     assert "are the same" in command("fit in.jsonl --model in.jsonl", status=2).stderr
+
+
+def test_the_model_remembers_how_its_reference_was_read(command):
+    records = readings(300, hosts=2)
+    for n, record in enumerate(records):
+        record |= {"serial": n * n, "status": (200, 404)[n % 2], "kind": "ab"[n % 2], "age": n}
+    flags = "--ignore serial --text status --label kind --time age --key host"
+    command(f"fit - --model m {flags}", json_lines(records))
+    told = command(f"run --model m --freeze {flags}", json_lines(records))
+    untold = command("run --model m --freeze", json_lines(records))
+    assert scores(untold) == scores(told)
+    bare = command("run --model m --freeze", "load,heat,status\n0.1,0.2,404\n")
+    assert not parse_lines(bare.stdout)[0]["novel"]
+
+
+def test_a_model_knows_its_fields_in_any_letter_case(command):
+    command("fit in.jsonl --model m")
+    text = Path("in.jsonl").read_text()
+    shouted = command("run --model m --freeze", text.replace("load", "LOAD"))
+    assert shouted.stdout == command("run --model m --freeze", text).stdout
+
+
+def test_columns_that_differ_from_the_models_are_named(command):
+    command("fit in.jsonl --key host --model m")
+    assert "made from load, heat" in command("run --model m", "a,b\n1,2\n", status=2).stderr
+    said = command("run --model m", "load,rpm\n1,2\n").stderr
+    assert "never seen rpm" in said
+    assert "knows heat, which the input lacks" in said
+
+
+def test_a_model_with_nowhere_to_go_is_refused_before_the_work(command):
+    assert "no folder" in command("fit in.jsonl --model nowhere/m", status=2).stderr
+    assert "name of a file" in command("fit in.jsonl --model -", status=2).stderr

@@ -93,7 +93,7 @@ def test_the_settings_of_run_apply_but_its_outputs_and_alerts_do_not(report):
     [
         ("in.jsonl --out ./in.jsonl", 2, "--out and the input are the same"),
         ("in.jsonl --out none/out.html", 2, "no folder none"),
-        ("in.jsonl --out out.html --truth lost", 2, "truth 'lost' matches no column"),
+        ("in.jsonl --out out.html --truth lost", 2, "'lost' matches no column"),
         ("in.jsonl --out out.html --truth host --label HOST", 2, "the model would see it"),
         ("in.jsonl --out out.html --truth host", 1, "--truth found 'h"),
         ("kafka://127.0.0.1:1/topic --out out.html", 2, "input that ends"),

@@ -66,7 +66,9 @@ def test_input_that_is_nearly_all_refused_fails(command):
 @pytest.mark.parametrize("flag", ["key", "time", "label", "ignore"])
 def test_a_misspelt_column_stops_a_table_before_any_output(command, flag):
     result = command(f"run --{flag} hots", table(readings(5, hosts=1)), status=2)
-    assert f"{flag} 'hots' matches no column; the input has DateTime, Host" in result.stderr
+    assert (
+        "'hots' matches no column (did you mean 'Host'?); the input has DateTime" in result.stderr
+    )
     assert result.stdout == ""
 
 
