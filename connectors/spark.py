@@ -3,15 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
-
 from streamnovelty import storage
-from streamnovelty.connectors.formats.jsonl import decode_record
+from streamnovelty.connectors.formats.messages import Messages, refuse_message
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, SettingsError, StateError
-from streamnovelty.monitor.columns import Columns, Names
-from streamnovelty.monitor.ports import Record, Reject
-from streamnovelty.monitor.refusals import MAX_TEXT
+from streamnovelty.monitor.columns import Names
+from streamnovelty.monitor.encoding import encode_json
+from streamnovelty.monitor.ports import Record
 from streamnovelty.monitor.watch import Outcome, Plan, Watch
 
 try:
@@ -63,10 +61,7 @@ def score_stream(
         raise SettingsError(f"the stream needs a column named {missing[0]!r}, as Kafka's has")
     if not stream.isStreaming:
         raise SettingsError("score_stream needs a streaming data frame, from spark.readStream")
-    several = [(given,) if isinstance(given, str) else tuple(given) for given in (ignore, text)]
-    names = Names(key, time, label, *several)
-    template = NoveltyDetector() if detector is None else detector
-    operator = _Operator(Plan(template, Columns(names), time_format))
+    operator = _Operator(Plan.of(detector, Names.of(key, time, label, ignore, text), time_format))
     value = stream["value"].cast("binary")
     origin = [
         stream[name].cast("string") for name in ("topic", "partition") if name in stream.columns
@@ -91,8 +86,8 @@ class _Operator:
     """What runs on the executors."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, names = plan, plan.columns.names
-        self._text_fields = [name for role, name in names.given() if role != "time"]
+        self._plan = plan
+        self._decode = Messages(plan.columns.names.verbatim()).decode
 
     def keys(self, values: pd.Series) -> pd.Series:
         """Spark's own JSON functions would spell some keys otherwise than the monitor does."""
@@ -124,11 +119,6 @@ class _Operator:
             saved = {"settings": self._plan.settings(), "watch": watch.to_state()}
             state.update((storage.dumps(saved),))
 
-    def _decode(self, value: bytes | None) -> Record:
-        if not value:
-            raise InputError("the message has no value")
-        return decode_record(value, self._text_fields)
-
     def _read(
         self, rows: list[tuple[int, bytes]], watch: Watch, outcome: Outcome
     ) -> tuple[list[int], list[Record]]:
@@ -141,8 +131,7 @@ class _Operator:
                 if watch.key is None and columns.names.key is not None:
                     columns.key_of(record)  # It raises the reason why there is no key.
             except InputError as error:
-                text = value[:MAX_TEXT].decode(errors="replace")
-                outcome.rejects.append(Reject(id, str(error), text, partition=watch.partition))
+                outcome.rejects.append(refuse_message(id, value, error, watch.partition))
             else:
                 ids.append(id)
                 records.append(record)
@@ -174,4 +163,4 @@ def _rows(outcome: Outcome, key: str | None) -> list[tuple[Any, ...]]:
 
 def _text(value: Any) -> str | None:
     """Text as it is, and anything else as JSON."""
-    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if value is None or isinstance(value, str) else encode_json(value).decode()

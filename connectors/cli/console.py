@@ -68,6 +68,14 @@ def run_to_end(monitor: "Monitor") -> Stats:
     return stats
 
 
+def report_end(stats: Stats, key: str | None) -> None:
+    log.info("%s", summarise(stats))
+    if stats.records and stats.warming == stats.records:
+        keys = stats.models_in_memory + stats.models_spilled + stats.models_dropped
+        models = f"each of the {keys:,} values of {key!r} has a model that" if key else "the model"
+        log.warning("no record got a score: %s must first see more records with values", models)
+
+
 def summarise(stats: Stats) -> str:
     counts = {
         "records": stats.records,

@@ -22,7 +22,13 @@ def _group(*options: Decorator) -> Decorator:
 
 
 fields = _group(
-    option("--key", metavar="FIELD", help="Keep a model for each value of this field."),
+    option(
+        "--key",
+        metavar="FIELD",
+        multiple=True,
+        callback=values.one_name,
+        help="Keep a model for each value of this field.",
+    ),
     option(
         "--time", metavar="FIELD", help="The time field.  [default: found in the first records]"
     ),
@@ -59,7 +65,7 @@ detector = _group(
     option(
         "--alert-rate",
         metavar="RATE",
-        type=float,
+        type=values.rate,
         help="The share of normal records that may be called novel.  [default: 0.001]",
     ),
     option(

@@ -10,7 +10,7 @@ import click
 from streamnovelty.connectors.cli import options
 from streamnovelty.connectors.cli.clashes import check_clashes, check_folder
 from streamnovelty.connectors.cli.config import read_config
-from streamnovelty.connectors.cli.console import log, summarise
+from streamnovelty.connectors.cli.console import log, report_end
 from streamnovelty.connectors.cli.run import run
 from streamnovelty.connectors.cli.settings import Settings
 from streamnovelty.connectors.kafka.address import is_kafka
@@ -112,5 +112,5 @@ def _replay(settings: Settings, truth: str | None, spool: "Spool") -> dict[str, 
         raise InputError("the input holds no records, so there is nothing to report")
     if truth is not None and not recording.truth_found:
         raise SettingsError(f"{truth!r} matches no column, so --truth has nothing to compare with")
-    log.info("%s", summarise(stats))
+    report_end(stats, settings.key)
     return heading | page.describe_stats(stats) | describe_replay(recording)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from streamnovelty.connectors.cli import options
-from streamnovelty.connectors.cli.console import log, run_to_end, summarise
+from streamnovelty.connectors.cli.console import log, report_end, run_to_end
 from streamnovelty.connectors.cli.settings import Settings
 
 
@@ -46,4 +46,4 @@ def run(output: str | None, **flags: Any) -> None:
         log.info("showing incidents; --output - gives each record's line of JSON")
     with assemble(settings, terminal=sys.stdout if shown else None) as monitor:
         stats = run_to_end(monitor)
-    log.info("%s", summarise(stats))
+    report_end(stats, settings.key)

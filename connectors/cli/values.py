@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from decimal import Decimal
 from typing import Literal
 
 import click
@@ -21,17 +22,39 @@ def duration(value: object) -> timedelta:
 
 
 def window(value: object) -> int | timedelta | Literal["all"]:
-    text = str(value).strip().lower()
-    if text == "all":
+    text = str(value).strip()
+    if text.lower() == "all":
         return "all"
-    if text.isdecimal():
-        return int(text)
+    if text.endswith("M"):
+        raise ValueError(f"{value!r} may mean millions, minutes or months; write digits, m or d")
     expected = "a count of records, a duration such as 15m, 2h or 7d, or 'all'"
-    return timedelta(seconds=_quantity(text, _SECONDS, expected))
+    size = int(text) if text.isdecimal() else timedelta(seconds=_quantity(text, _SECONDS, expected))
+    if not size:
+        raise ValueError("a window cannot be empty; 'all' keeps everything")
+    return size
+
+
+def rate(value: object) -> float:
+    expected = "a share between 0 and 1, such as 0.001 or 0.1%"
+    text = str(value).strip()
+    try:
+        share = float(Decimal(text[:-1]) / 100 if text.endswith("%") else text)
+    except (ValueError, ArithmeticError):
+        share = 0.0
+    if not 0 < share < 1:
+        raise ValueError(f"{value!r} is not {expected}")
+    return share
 
 
 def size(value: object) -> int:
     return int(_quantity(value, _BYTES, "a size such as 500MB or 4GiB"))
+
+
+def one_name(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> str | None:
+    """Taking the last of several would silently mix streams that were meant to be apart."""
+    if len(set(given)) > 1:
+        raise click.BadParameter("it takes one field; join several into one first")
+    return given[0] if given else None
 
 
 def names(ctx: click.Context, param: click.Parameter, lists: tuple[str, ...]) -> tuple[str, ...]:

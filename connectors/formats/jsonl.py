@@ -1,7 +1,6 @@
-"""JSON values to records: one for a message, or one a line."""
+"""JSON values to records, one a line."""
 
 import re
-from collections.abc import Collection
 from itertools import repeat
 from typing import Any
 
@@ -12,7 +11,7 @@ from streamnovelty.connectors.formats.cells import MISSING, MISSING_NUMBER, quot
 from streamnovelty.connectors.formats.columns import DECISIVE
 from streamnovelty.connectors.formats.decoded import Decoded, Fault
 from streamnovelty.connectors.formats.lines import check
-from streamnovelty.connectors.formats.options import MAX_DEPTH, MAX_FIELDS, MAX_LINE, MAX_NAME, fold
+from streamnovelty.connectors.formats.options import MAX_DEPTH, MAX_FIELDS, MAX_NAME, fold
 from streamnovelty.errors import InputError
 from streamnovelty.monitor.ports import Record
 
@@ -20,26 +19,11 @@ _decode = msgspec.json.Decoder().decode
 _decode_object = msgspec.json.Decoder(dict).decode
 # Strings are matched so as to be passed over; an unclosed one too, or the search is quadratic.
 _LITERAL = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-?NaN|-?Infinity')
-_QUOTED_NUMBER = re.compile(r"\s*-?(?:(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|Infinity)\s*")
+QUOTED_NUMBER = re.compile(r"\s*-?(?:(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|Infinity)\s*")
 _NUMBER_TYPES = frozenset({int, float})
 _REMARKS = ("//", "#", "```")
 _TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
 DOCUMENT = "one JSON document, not one record a line; `jq -c '.[]'` turns an array into lines"
-
-
-def decode_record(data: bytes, text_fields: Collection[str] = ()) -> Record:
-    """The record in one UTF-8 JSON value, or InputError. It depends on no other message."""
-    if len(data) > MAX_LINE:
-        raise InputError(f"the record is longer than {MAX_LINE:,} bytes")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError("the record is not UTF-8") from None
-    value = parse(text)
-    small = type(value) is dict and value and len(text) <= MAX_NAME
-    if small and _NUMBER_TYPES.issuperset(map(type, value.values())):
-        return dict(value)
-    return JsonLines().record(value, frozenset(map(fold, text_fields)))
 
 
 def parse(text: str) -> Any:
@@ -126,18 +110,19 @@ class JsonLines(msgspec.Struct, tag="json"):
         return records if text.count('"') == 2 * strings else None
 
     def _walk(self, node: Any, prefix: str, depth: int, text_fields: frozenset[str]) -> int:
-        """Mend a dict or list in place, and count its values."""
+        """Mend a dict or list in place, and count its values. A text field's are left alone."""
         if depth > MAX_DEPTH:
             raise InputError(_TOO_DEEP)
         count = len(node)
         if count > MAX_FIELDS:
             return count
+        verbatim = bool(prefix) and any(fold(prefix).startswith(f"{f}.") for f in text_fields)
         if type(node) is list:
             if not _NUMBER_TYPES.issuperset(map(type, node)):
                 for index, item in enumerate(node):
                     if type(item) in (dict, list):
                         count += self._walk(item, prefix, depth + 1, text_fields)
-                    elif type(item) is str:
+                    elif type(item) is str and not verbatim:
                         node[index] = None if item in MISSING else _quoted_number(prefix[:-1], item)
             return count
         for key, item in node.items():
@@ -148,7 +133,7 @@ class JsonLines(msgspec.Struct, tag="json"):
                 raise InputError(f"the name {quote(name)} is longer than {MAX_NAME:,} characters")
             if kind is dict or kind is list:
                 count += self._walk(item, name + ".", depth + 1, text_fields)
-            elif fold(name) in text_fields:
+            elif verbatim or fold(name) in text_fields:
                 continue
             elif kind is str:
                 node[key] = self._string(name, item)
@@ -162,7 +147,7 @@ class JsonLines(msgspec.Struct, tag="json"):
         if name in self.numbers:
             if (cell := text.strip()) in MISSING_NUMBER:
                 return None
-            if not _QUOTED_NUMBER.fullmatch(cell) or (number := cells.to_number(cell, ".")) is None:
+            if not QUOTED_NUMBER.fullmatch(cell) or (number := cells.to_number(cell, ".")) is None:
                 raise cells.not_a_number(name, cell)
             return cells.finite(name, number)
         if (words := self.words.get(name, 0)) >= DECISIVE:
@@ -178,7 +163,7 @@ class JsonLines(msgspec.Struct, tag="json"):
 
 def _quoted_number(name: str, text: str) -> Any:
     """The number that a string spells as JSON would, or the string. So "007" stays text."""
-    number = cells.to_number(text.strip(), ".") if _QUOTED_NUMBER.fullmatch(text) else None
+    number = cells.to_number(text.strip(), ".") if QUOTED_NUMBER.fullmatch(text) else None
     if number is None or (abs(number) == float("inf") and "Infinity" not in text):
         return text
     return cells.finite(name, number)

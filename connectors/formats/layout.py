@@ -7,7 +7,7 @@ from contextlib import suppress
 from streamnovelty.connectors.formats import header
 from streamnovelty.connectors.formats.cells import doubtful_mark, proven_mark
 from streamnovelty.connectors.formats.columns import DECISIVE, Column, ambiguous
-from streamnovelty.connectors.formats.header import EMPTY, NUMBER, HeadRow
+from streamnovelty.connectors.formats.header import EMPTY, NUMBER, WORD, HeadRow
 from streamnovelty.connectors.formats.jsonl import DOCUMENT, JsonLines, parse
 from streamnovelty.connectors.formats.lines import is_sound
 from streamnovelty.connectors.formats.options import MAX_FIELDS, MAX_NAME, FormatOptions, fold
@@ -23,6 +23,8 @@ _MOST_LINES = 1_000
 _CLEAR_RECORDS = 4
 _DELIMITERS = ("\t", ";", ",", "|")
 _DOCUMENT_START = re.compile(r'[\[{]$|\[\s*[\[{]|\{\s*".*[\[{,]$|\[\s*-?\d.*,$')
+# Among ids such as 314f and A7, some look like numbers by chance.
+_CODE = re.compile(r"(?=.*\d)[A-Za-z\d]+")
 _ONE_DECIMAL_COMMA = re.compile(r"\s*-?\d+(,\d+)?\s*")
 
 
@@ -104,7 +106,10 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
     body = [row for row in rows if row.start >= preamble]
     clear = len(body) >= _CLEAR_RECORDS and all(header.fits(row, usual) for row in body)
     padded = 2 * (rows[at].shape if at is not None else rows[0].shape).count(EMPTY) >= len(usual)
-    if not binding and (not clear or padded):
+    mixed = any(
+        {NUMBER, WORD} <= set(column) for column in zip(*(r.shape for r in body), strict=False)
+    )
+    if not binding and (not clear or padded or mixed):
         return None
     width = len(names) or len(usual)
     while width > 1 and not any("".join(row.cells[width - 1 : width]) for row in rows[at:]):
@@ -167,10 +172,15 @@ def _columns(
     numbers: list[tuple[Column, Row]] = []
     for index, column in enumerate(columns):
         cells = [row.cells[index] for row in body if row.shape[index] == NUMBER]
-        words = sum(row.shape[index] not in (NUMBER, EMPTY) for row in body)
-        if fold(column.name) in text_fields or words - len(cells) >= DECISIVE:
+        words = [row.cells[index] for row in body if row.shape[index] not in (NUMBER, EMPTY)]
+        codes = set(filter(_CODE.fullmatch, words)) if "".join(cells).isalnum() else set()
+        if (
+            fold(column.name) in text_fields
+            or len(words) - len(cells) >= DECISIVE
+            or len(codes) > 1
+        ):
             column.kind = "text"
-        elif cells and len(cells) >= words:
+        elif cells and len(cells) >= len(words):
             column.kind = "number"
             column.decimal = column.decimal or _commonest(list(map(proven_mark, cells)))
             numbers.append((column, cells))

@@ -8,8 +8,9 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from streamnovelty.connectors.formats.options import MAX_LINE, MAX_REJECT_TEXT
+from streamnovelty.connectors.formats.options import MAX_LINE
 from streamnovelty.errors import InputError
+from streamnovelty.monitor.refusals import MAX_TEXT
 
 _UNDECODABLE, _TOO_LONG = "\udffe", "\udfff"
 _MARK = re.compile("[\ud800-\udfff]")
@@ -50,11 +51,11 @@ def check(line: str) -> None:
 
 def excerpt(text: str) -> str:
     """The start of a refused record, fit to be written out."""
-    return _MARK.sub("\ufffd", text[:MAX_REJECT_TEXT])
+    return _MARK.sub("\ufffd", text[:MAX_TEXT])
 
 
 def _bound(line: str) -> str:
-    return line if len(line) <= MAX_LINE else line[:MAX_REJECT_TEXT] + _TOO_LONG
+    return line if len(line) <= MAX_LINE else line[:MAX_TEXT] + _TOO_LONG
 
 
 def _decode(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:

@@ -12,7 +12,6 @@ MAX_DEPTH = 32
 MAX_FIELDS = 20_000
 MAX_NAME = 1_000
 MAX_QUOTED_LINES = 100
-MAX_REJECT_TEXT = 1_000
 
 _SPELT_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 

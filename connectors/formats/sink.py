@@ -10,18 +10,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
-import numpy as np
 
 from streamnovelty.connectors.formats.chunks import CHUNK, checksum_of_start
 from streamnovelty.errors import StateError
+from streamnovelty.monitor.encoding import encode_lines
 from streamnovelty.storage import sync_folder
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
-
-
-_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
 def _whole_lines(path: Path) -> int:
@@ -35,8 +28,10 @@ def _whole_lines(path: Path) -> int:
 
 
 class FileSink:
-    """A `Sink` to `path`, or to standard output for "-". Nothing is touched before `seek`.
+    """A `Sink` to `path`, or to standard output for "-".
 
+    The file is cut back only once there is something to write or to save, so a run that fails on
+    a misspelt column leaves the last one's output.
     With `append`, `seek` keeps every whole line that is there, whatever the position.
     A reader that closes its pipe raises BrokenPipeError, for the command to end quietly.
     """
@@ -45,7 +40,7 @@ class FileSink:
         self._path, self._append = path, append
         self._name = "standard output" if path == "-" else path
         self._file: BinaryIO | None = None
-        self._regular = False
+        self._regular = self._uncut = False
         self._length = self._checksum = 0
 
     def seek(self, position: Any) -> None:
@@ -68,13 +63,14 @@ class FileSink:
             self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
             if self._regular:
                 self._length, self._checksum = saved
-                self._file.truncate(self._length)
+                self._uncut = True
                 sync_folder(path.resolve().parent)
 
     def write(self, items: Sequence[Any], records: Sequence[Any] | None = ()) -> None:
         assert self._file is not None, "seek comes first"
-        data = _ENCODER.encode_lines(items)
+        data = encode_lines(items)
         with self._reporting():
+            self._cut_back(self._file)
             self._file.write(data)
             self._file.flush()
         if self._regular:
@@ -84,6 +80,7 @@ class FileSink:
     def position(self) -> Any:
         if self._file is not None and self._regular:
             with self._reporting():
+                self._cut_back(self._file)
                 os.fsync(self._file.fileno())
         return [self._length, self._checksum]
 
@@ -92,6 +89,11 @@ class FileSink:
             # Every write is flushed, so only a failure already reported can come again here.
             with suppress(OSError):
                 self._file.close()
+
+    def _cut_back(self, file: BinaryIO) -> None:
+        if self._uncut:
+            file.truncate(self._length)
+            self._uncut = False
 
     def _check_start(self, path: Path, length: int, checksum: int) -> None:
         if length == 0:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from streamnovelty.connectors.hooks.endpoint import Endpoint
 from streamnovelty.connectors.hooks.message import details, headline
 from streamnovelty.errors import SettingsError
-from streamnovelty.monitor.outbox import encode_json
+from streamnovelty.monitor.encoding import encode_json
 from streamnovelty.monitor.ports import Alert
 
 

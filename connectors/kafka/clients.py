@@ -37,6 +37,7 @@ class Clients:
         secrets = {str(value) for name, value in settings.items() if _SECRET.search(name.lower())}
         self._secrets = sorted(secrets - {""}, key=len, reverse=True)
         self._last_error = ""
+        self._turned_away = False
 
     def make(
         self,
@@ -64,6 +65,8 @@ class Clients:
             found = admin.describe_topics(names, request_timeout=CONNECT_TIMEOUT)[topic]
             while not found.done():
                 admin.poll(0.02)  # Serves the log and `_remember`, and lets Ctrl-C in.
+                if self._turned_away:  # The client itself would try again until the timeout.
+                    raise kafka.KafkaException(self._last_error)
             return str(found.result().topic_id)
         except kafka.KafkaException as error:
             reason = self._last_error or self.explain(error)
@@ -83,5 +86,6 @@ class Clients:
             log.warning("Kafka: %s", self.explain(values[-1] if values else template))
 
     def _remember(self, error: kafka.KafkaError) -> None:
+        self._turned_away |= error.code() == kafka.KafkaError._AUTHENTICATION
         if error.code() != kafka.KafkaError._ALL_BROKERS_DOWN:
             self._last_error = self.explain(error)

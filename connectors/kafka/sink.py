@@ -5,7 +5,7 @@ from typing import Any
 
 from streamnovelty.connectors.kafka.clients import Clients, kafka
 from streamnovelty.errors import StateError
-from streamnovelty.monitor.outbox import encode_json
+from streamnovelty.monitor.encoding import encode_json
 
 _DEFAULTS = {
     # Keeps the order through retries.

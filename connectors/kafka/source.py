@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from streamnovelty.connectors.formats.jsonl import decode_record
+from streamnovelty.connectors.formats.messages import Messages, refuse_message
 from streamnovelty.connectors.kafka.clients import Clients, kafka
 from streamnovelty.errors import InputError, StateError
-from streamnovelty.monitor.ports import Batch, Owner, Reject
-from streamnovelty.monitor.refusals import MAX_TEXT
+from streamnovelty.monitor.ports import Batch, Owner
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ class KafkaSource:
     ) -> None:
         self._clients = Clients(url, "consumer", settings or {})
         self._topic = self._clients.address.topic
-        self._text_fields = text_fields
+        self._decode = Messages(text_fields).decode
         self._group = self._clients.settings.get("group.id", f"streamnovelty-{self._topic}")
         self._defaults = {"group.id": self._group, "auto.offset.reset": "earliest"}
         # After a full fetch queue the client otherwise rests for a second, and we run dry.
@@ -150,13 +149,10 @@ class KafkaSource:
                 continue
             expected = offset + 1
             try:
-                if value is None:
-                    raise InputError("the message has no value")
-                batch.records.append(decode_record(value, self._text_fields))
+                batch.records.append(self._decode(value))
                 batch.ids.append(offset)
             except InputError as error:
-                text = (value or b"")[:MAX_TEXT].decode(errors="replace")
-                batch.rejects.append(Reject(offset, str(error), text, partition=partition))
+                batch.rejects.append(refuse_message(offset, value, error, partition))
         claim.offset = expected
         return batch
 

@@ -28,6 +28,8 @@ class Timing:
     """An alert that has failed for this long may itself be the cause: others are tried too."""
     give_up_after: float = 24 * 3600.0
     remind_every: float = 30.0
+    longest_hold: float = 10.0
+    """How long a new incident may wait for its checkpoint."""
 
 
 class Courier:
@@ -44,10 +46,24 @@ class Courier:
         self._hung: list[Future[object]] = []
         self._retry_at = self._asked_to_wait_until = self._remind_at = float("-inf")
         self._deadline: float | None = None
+        self.held_until: float | None = None
         self._last_complaint = ""
         # A daemon, so that a hook which never returns cannot keep the process alive.
         self._thread = threading.Thread(target=self._work, name=f"alerts to {name}", daemon=True)
         self._thread.start()
+
+    def add(self, alert: Alert, hold: bool) -> None:
+        """With `hold`, a new incident waits for `let_go`."""
+        with self.lock:
+            now = monotonic()
+            if self.outbox.add(alert, now) and hold and self.held_until is None:
+                self.held_until = now + self._timing.longest_hold
+            self.lock.notify()
+
+    def let_go(self) -> None:
+        with self.lock:
+            self.held_until = None
+            self.lock.notify()
 
     def remind_soon(self) -> None:
         with self.lock:
@@ -58,7 +74,7 @@ class Courier:
         with self.lock:
             self._deadline, self._streak, self._retry_at = deadline, 0, float("-inf")
             self.outbox.queue_summaries(monotonic())
-            self.lock.notify()
+            self.let_go()
 
     def join(self, deadline: float) -> None:
         self._thread.join(max(deadline - monotonic(), 0.0))
@@ -74,7 +90,9 @@ class Courier:
                 now = monotonic()
                 if now >= outbox.summary_due():
                     outbox.queue_summaries(now)
-                send_at = max(self._retry_at, self._asked_to_wait_until, now)
+                send_at = max(
+                    self._retry_at, self._asked_to_wait_until, self.held_until or now, now
+                )
                 remind_at = float("inf")
                 if self._remind and outbox.firing:
                     remind_at = max(self._remind_at, self._asked_to_wait_until)

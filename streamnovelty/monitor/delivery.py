@@ -9,7 +9,8 @@ import msgspec
 
 from streamnovelty.errors import StateError
 from streamnovelty.monitor.courier import Courier, Timing
-from streamnovelty.monitor.outbox import Outbox, Owed, RateLimit, encode_json
+from streamnovelty.monitor.encoding import encode_json
+from streamnovelty.monitor.outbox import Outbox, Owed, RateLimit
 from streamnovelty.monitor.ports import Alert, Hook
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,9 @@ class Delivery:
     """At-least-once delivery. An alert stays in `to_state()` until its hook has returned.
 
     The names of `hooks` appear in logs and checkpoints, and tie saved alerts to their hook.
+
+    If `durable`, a new incident is announced only once it is `saved`. The rate limit runs on the
+    clock, so a replay might put it in a summary, and the receiver would never hear of its end.
     """
 
     def __init__(
@@ -26,7 +30,9 @@ class Delivery:
         hooks: Mapping[str, Hook],
         limit: RateLimit | None = None,
         timing: Timing | None = None,
+        durable: bool = False,
     ) -> None:
+        self._durable = durable
         self._couriers = [
             Courier(name, hook, Outbox(limit or RateLimit()), timing or Timing())
             for name, hook in hooks.items()
@@ -47,12 +53,20 @@ class Delivery:
         """Alerts that were refused or ran out of retries, counted once per hook."""
         return sum(courier.abandoned for courier in self._couriers)
 
+    @property
+    def holding(self) -> bool:
+        """Whether an alert waits for a checkpoint."""
+        return any(courier.held_until is not None for courier in self._couriers)
+
     def send(self, alert: Alert) -> None:
         """Queue an alert for every hook. Never waits for one."""
         for courier in self._couriers:
-            with courier.lock:
-                courier.outbox.add(alert, monotonic())
-                courier.lock.notify()
+            courier.add(alert, self._durable)
+
+    def saved(self) -> None:
+        """Hear that a checkpoint holds everything queued."""
+        for courier in self._couriers:
+            courier.let_go()
 
     def to_state(self, partition: str | EllipsisType | None = ...) -> dict[str, str]:
         """What each hook is owed, as JSON text: everything, or one partition's share."""

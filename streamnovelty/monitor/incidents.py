@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from streamnovelty.decision.results import Explanation
-from streamnovelty.monitor.outbox import encode_json
+from streamnovelty.monitor.encoding import encode_json
 from streamnovelty.monitor.ports import Alert, Ending, Result
 
 CALM_RECORDS = 50

@@ -34,6 +34,7 @@ CHECKPOINT_EVERY = 10.0
 _FAREWELL = 10.0
 """Seconds that hooks get, at the end, for the alerts still queued."""
 _REPORT_EVERY = 0.1
+_QUICK_CHECKPOINT = 0.1
 
 
 class Monitor:
@@ -90,7 +91,7 @@ class Monitor:
         self.stats = Stats()
         self._plan = Plan.of(detector, Names.of(key, time, label, ignore, text), time_format)
         self._settings = {**self._plan.settings(), **(pinned or {})}
-        self._outputs = Outputs(sinks, rejects, hooks, observers, self.stats)
+        self._outputs = Outputs(sinks, rejects, hooks, observers, self.stats, state is not None)
         self._survey, self._refusals = Survey(self._plan), Refusals()
         self._state, self._memory, self._checkpoint_every = state, memory, checkpoint_every
         self._started = self._stopping = False
@@ -121,7 +122,7 @@ class Monitor:
     def _loop(self) -> bool:
         """Return whether the source has ended. `Partitions.save` holds the delivery guarantee."""
         checkpoint_at = time.monotonic() + self._checkpoint_every
-        report_at = 0.0
+        report_at = rested_at = 0.0
         while not self._stopping:
             batch = self._feed.read()
             if batch is None:
@@ -129,10 +130,11 @@ class Monitor:
             if batch.ids or batch.rejects:
                 self._process(batch)
             self.stats.heartbeat = now = time.monotonic()
-            if now >= checkpoint_at:
+            if now >= rested_at and (now >= checkpoint_at or self._outputs.delivery.holding):
                 self._checkpoint()
                 # However large the state, most of the time goes to the stream.
                 took = time.monotonic() - now
+                rested_at = now + 5 * took if took > _QUICK_CHECKPOINT else now
                 checkpoint_at = now + took + max(self._checkpoint_every, 4 * took)
             if now >= report_at:
                 self._report()
@@ -149,6 +151,7 @@ class Monitor:
 
     def _checkpoint(self) -> None:
         self._partitions.save_all()
+        self._outputs.delivery.saved()
         if self._state is not None:
             self.stats.checkpoint_time = time.time()
 

@@ -16,10 +16,6 @@ from streamnovelty.monitor.ports import Alert
 KEYS_NAMED = 20
 Selector = Callable[[Alert], bool]
 
-encode_json = msgspec.json.Encoder(
-    enc_hook=lambda value: value.tolist() if hasattr(value, "tolist") else str(value)
-).encode
-
 
 @dataclass(frozen=True, slots=True)
 class RateLimit:
@@ -63,16 +59,20 @@ class Outbox:
         self._summary_due = float("-inf")
         self._budget_full_at = float("-inf")
 
-    def add(self, alert: Alert, now: float) -> None:
+    def add(self, alert: Alert, now: float) -> bool:
+        """Return whether the receiver will hear of an incident, or a summary, that is new."""
         if summary := self._summary_of.get(alert.incident):
             if alert.status == "closed":
                 summary.open_members.remove(alert.incident)
                 del self._summary_of[alert.incident]
                 self._close_if_over(summary)
-        elif alert.status == "closed" or self._admit(now):
+            return False
+        if alert.status == "closed" or self._admit(now):
             self._queue(alert)
-        else:
-            self._gather(alert, now)
+            return alert.status == "open"
+        first = alert.partition not in self._gathering
+        self._gather(alert, now)
+        return first
 
     def summary_due(self) -> float:
         """When `queue_summaries` should next be called."""

@@ -20,6 +20,7 @@ class Outputs:
         hooks: Mapping[str, Hook] | Iterable[Hook],
         observers: Iterable[Callable[[Alert], object]],
         stats: Stats,
+        durable: bool,
     ) -> None:
         self._sinks = [sink if isinstance(sink, Sink) else CallableSink(sink) for sink in sinks]
         self._rejects: RejectSink = (
@@ -29,7 +30,7 @@ class Outputs:
         self._all: list[Sink | RejectSink] = [self._rejects, *self._sinks]
         self._observers = list(observers)
         self._stats = stats
-        self.delivery = Delivery(name_hooks(hooks))
+        self.delivery = Delivery(name_hooks(hooks), durable=durable)
 
     def seek(self, positions: list[Any]) -> None:
         for sink, position in zip(self._all, chain(positions, repeat(None)), strict=False):

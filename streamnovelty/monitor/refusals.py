@@ -6,7 +6,7 @@ from collections import Counter
 from operator import attrgetter
 
 from streamnovelty.errors import InputError
-from streamnovelty.monitor.outbox import encode_json
+from streamnovelty.monitor.encoding import encode_json
 from streamnovelty.monitor.ports import Reject, Result
 
 log = logging.getLogger(__name__)

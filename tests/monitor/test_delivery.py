@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streamnovelty import storage
+from streamnovelty import NoveltyDetector, storage
 from streamnovelty.errors import StateError
 from streamnovelty.monitor.courier import MAX_HUNG_CALLS, Timing
 from streamnovelty.monitor.delivery import Delivery
 from streamnovelty.monitor.outbox import RateLimit
 from streamnovelty.monitor.ports import Refused, RetryLater
 from tests.alerts import closed, opened
+from tests.streams import Crash, readings, watch
 from tests.waiting import wait_for
 
 QUICK = Timing(first_retry=0.001, longest_retry=0.01)
@@ -203,3 +204,33 @@ def test_an_outage_is_logged_once_and_without_the_text_of_foreign_errors(start, 
     assert "ConnectionError" in message
     assert "test_delivery.py" in message
     assert "hunter2" not in caplog.text + str(delivery.to_state())
+
+
+def test_a_new_incident_waits_for_its_checkpoint_but_not_for_ever():
+    hook, timing = Flaky(), replace(QUICK, longest_hold=0.3)
+    delivery = Delivery({"hook": hook}, timing=timing, durable=True)
+    began = time.monotonic()
+    delivery.send(opened(1))
+    assert delivery.holding
+    wait_for(lambda: hook.got)
+    assert hook.times[0] - began >= 0.3
+    delivery.saved()
+    delivery.send(closed(1))
+    assert not delivery.holding
+    delivery.close(0)
+
+
+def test_an_incident_is_saved_before_a_receiver_hears_of_it(tmp_path):
+    """A pipe is never read again, so otherwise nothing would close the incident."""
+    heard = []
+
+    def dying():
+        yield from readings(301, spikes=[300])
+        wait_for(lambda: heard, timeout=5)
+        raise Crash
+
+    settings = {"state": tmp_path, "hooks": {"hook": heard.append}, "checkpoint_every": 3600}
+    with pytest.raises(Crash):
+        watch(dying(), NoveltyDetector(alert_rate=1e-5), **settings)
+    watch(readings(100, seed=1), NoveltyDetector(alert_rate=1e-5), **settings)
+    assert (heard[-1].status, heard[-1].incident) == ("closed", heard[0].incident)

@@ -3,7 +3,8 @@ import random
 import msgspec
 import pytest
 
-from streamnovelty.monitor.outbox import Outbox, Owed, RateLimit, encode_json
+from streamnovelty.monitor.encoding import encode_json
+from streamnovelty.monitor.outbox import Outbox, Owed, RateLimit
 from tests.alerts import closed, opened
 
 

@@ -165,3 +165,35 @@ def test_the_demo_finds_anomalies(command):
     assert "records: 49,097" in report
     assert "an anomaly\n" in report
     assert "expected" in report
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--window 1M", "millions, minutes or months"),
+        ("--window 0", "cannot be empty"),
+        ("--alert-rate 5", "'--alert-rate': '5' is not a share"),
+        ("--alert-rate x%", "is not a share"),
+        ("--key host --key load", "takes one field"),
+    ],
+)
+def test_a_flag_that_could_be_misread_is_refused(command, flags, message):
+    assert message in command(f"run in.jsonl {flags}", status=2).stderr
+
+
+def test_a_rate_may_be_in_per_cent(command):
+    rates = [command(f"run in.jsonl --alert-rate {rate}").stdout for rate in ("7%", "0.07", "1e-3")]
+    assert rates[0] == rates[1] != rates[2]
+
+
+def test_a_misspelt_column_leaves_the_last_output(command):
+    Path("out").write_text("old\n")
+    command("run --key hots --output out", table(readings(5, hosts=1)), status=2)
+    assert Path("out").read_text() == "old\n"
+    command("run --output out", "")
+    assert Path("out").read_text() == ""
+
+
+def test_a_run_that_never_left_warm_up_says_so(command):
+    assert "values of 'load' has a model" in command("run in.jsonl --key load").stderr
+    assert "no record got a score" not in command("run in.jsonl --key host").stderr

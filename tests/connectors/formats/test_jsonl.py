@@ -1,10 +1,14 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from streamnovelty.connectors.formats.jsonl import decode_record
+from streamnovelty.connectors.formats.jsonl import JsonLines, parse
+from streamnovelty.connectors.formats.messages import Messages
 from streamnovelty.errors import InputError
 
+decode_record = Messages().decode
 GOOD = b'{"a": 1.5}\n'
 BAD = {
     "not valid JSON": b'{"a": 1',
@@ -51,3 +55,26 @@ def test_a_word_does_not_retype_a_field_of_numbers(read):
 def test_a_document_is_told_from_lines(read, indent):
     with pytest.raises(InputError, match="jq -c"):
         read(json.dumps([{"a": 1, "b": 2}] * 9, indent=indent))
+
+
+WORDS = st.sampled_from(["NA", "", "null", "\\N", "1.5", " 7\n", "007", "Infinity", "NA\n", "on"])
+VALUES = WORDS | st.text("1e.-N A", max_size=4) | st.integers() | st.floats() | st.booleans()
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.dictionaries(st.sampled_from("abc"), VALUES | st.none()))
+def test_the_quick_way_to_read_a_message_changes_nothing(record):
+    def outcome(read):
+        try:
+            return repr(read(json.dumps(record)))
+        except InputError as error:
+            return str(error)
+
+    slow = outcome(lambda text: JsonLines().record(parse(text), frozenset()))
+    assert outcome(lambda text: decode_record(text.encode())) == slow
+
+
+def test_nothing_inside_an_ignored_object_spoils_a_record(read):
+    lines = [{"Meta": {"code": 1}}, {"Meta": {"code": "x", "all": ["Infinity"]}}]
+    records, rejects = read("\n".join(map(json.dumps, lines)), text_fields=("meta",))
+    assert (list(records.values()), rejects) == (lines, [])

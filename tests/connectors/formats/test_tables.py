@@ -126,3 +126,9 @@ def test_a_gzip_file_that_is_cut_short_is_an_error(read):
 def test_bad_options_are_refused(read, options):
     with pytest.raises(SettingsError):
         read(CLEAN, **options)
+
+
+def test_ids_that_look_like_numbers_by_chance_refuse_nothing(read):
+    ids = ["3141", "d10a", "2718", "1e42", "0815", "32c9", "7777", "ab12"] * 4
+    records, rejects = read("uid,load\n" + "".join(f"{uid},1.5\n" for uid in ids))
+    assert ([record["uid"] for record in records.values()], rejects) == (ids, [])

@@ -7,11 +7,17 @@ from tests.services.support.programs import Server, fetch_jars, program, run
 from tests.waiting import free_port, wait_for
 
 CLUSTER_ID = "c3RyZWFtbm92ZWx0eS0wMQ"
+USER, PASSWORD = "novelty", "open-sesame-4711"
 SETTINGS = """\
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://{address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address}
+listeners=PLAINTEXT://{address},SASL_PLAINTEXT://{guarded},CONTROLLER://{controller}
+advertised.listeners=PLAINTEXT://{address},SASL_PLAINTEXT://{guarded}
+listener.security.protocol.map=\
+PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_plaintext.plain.sasl.jaas.config=\
+org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
 log.dirs={folder}/data
@@ -29,10 +35,19 @@ group.min.session.timeout.ms=1000
 class Kafka(Server):
     def __init__(self, folder):
         self.address = f"127.0.0.1:{free_port()}"
+        self.guarded = f"127.0.0.1:{free_port()}"
+        """The same broker, for those who log in by SASL/PLAIN."""
         controller = f"127.0.0.1:{free_port()}"
         settings = folder / "server.properties"
         settings.write_text(
-            SETTINGS.format(address=self.address, controller=controller, folder=folder)
+            SETTINGS.format(
+                address=self.address,
+                guarded=self.guarded,
+                user=USER,
+                password=PASSWORD,
+                controller=controller,
+                folder=folder,
+            )
         )
         java = [program("java", "openjdk-17-jre-headless"), "-cp", fetch_jars("kafka") / "*"]
         java += ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
