@@ -19,11 +19,20 @@ _OFFSET = 2.0
 _TIE_GAP = 0.05
 _LONGEST_BURST = 300
 _WITHHELD_SHARE = 0.03
+# A record whose nearest sample is within this share of its raw score repeats that sample.
+_REPEAT = 0.01
+_MOST_GAPS = 60
+# A series' highs come in runs, which are thinned. So its tail is fitted higher up, and widened.
+_SERIES_GAPS, _SERIES_WIDENING = 30, 1.3
+# Raw scores wait their turn, or the start of a slow climb would vouch for the rest of it.
+_QUEUE = 48
 
 TAIL = record(
     seen="i8",
     count="i8",  # values held
     kept="i8",  # values ever held
+    queued="i8",  # values ever queued
+    queue=("f4", _QUEUE),
     burst="i8",  # length of the run of high scores under way
     withheld="f8",  # lone outliers left out lately
     anchor="i8",  # the tail starts at the value of this rank from the top
@@ -49,8 +58,8 @@ class Calibration(NamedTuple):
         return self._holding(self.tail, self._values(), min(_MOST, 2 * needed))
 
     def to_state(self) -> dict[str, Any]:
-        names = TAIL.names or ()
-        return {**dict(zip(names, self.tail[0].item(), strict=True)), "values": self._values()}
+        head = dict(zip(TAIL.names or (), self.tail[0].item(), strict=True))
+        return head | {"queue": head["queue"].copy(), "values": self._values()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Calibration":
@@ -59,7 +68,8 @@ class Calibration(NamedTuple):
         fits = head.anchor > 0 and head.spread > 0 and head.anchor + head.gaps < head.count
         if not (
             values.shape == (head.count,)
-            and np.isfinite(values).all()
+            and np.isfinite(np.append(values, head.queue)).all()
+            and 0 <= head.queued - head.kept < _QUEUE
             and head.count <= min(_MOST, max(_FEWEST, head.seen // 2), head.kept)
             and (head.gaps == 0 or (head.gaps > 0 and fits))
             and (head.gaps > 0 or head.seen < READY_AFTER)
@@ -94,7 +104,7 @@ def is_ready(calibration: Calibration) -> bool:
 
 
 @inner
-def surprise(calibration: Calibration, raw: float) -> float:
+def surprise(calibration: Calibration, raw: float, least_spread: float) -> float:
     """-log10 of the chance that an ordinary record scores `raw` or more."""
     tail, value = calibration.tail[0], math.log(_OFFSET + raw)
     if tail.gaps == 0:
@@ -105,7 +115,8 @@ def surprise(calibration: Calibration, raw: float) -> float:
         below = _count_below(ordered, np.float32(value))
         return math.log10((tail.count + 1) / (tail.count + 1 - below))
     # The predictive law of a Pareto tail whose index rests on `gaps` gaps: wide while they are few.
-    beyond = tail.gaps * math.log10(1 + (value - start) / (tail.gaps * tail.spread))
+    spread = max(tail.spread, least_spread)
+    beyond = tail.gaps * math.log10(1 + (value - start) / (tail.gaps * spread))
     return float(math.log10((tail.count + 1) / tail.anchor) + beyond)
 
 
@@ -113,12 +124,17 @@ def surprise(calibration: Calibration, raw: float) -> float:
 def observe(calibration: Calibration, raw: float, nearest: float, series: bool) -> None:
     """Learn a record's raw score. `nearest` is its distance to the nearest stored sample."""
     tail = calibration.tail[0]
-    withheld = _is_anomaly(calibration, 10.0 ** -surprise(calibration, raw), nearest)
+    unlike = nearest if nearest > _REPEAT * raw else 0.0
+    withheld = _is_anomaly(calibration, 10.0 ** -surprise(calibration, raw, 0.0), unlike)
     tail.seen += 1
     # In a series even ordinary highs come in runs, so some of each run must count.
-    if not withheld or (series and tail.burst % 4 == 0):
-        _keep(calibration, np.float32(math.log(_OFFSET + raw)))
-        _fit_tail(tail, calibration.ordered)
+    if withheld and not (series and tail.burst % 4 == 1):
+        return
+    tail.queue[tail.queued % _QUEUE] = math.log(_OFFSET + raw)
+    tail.queued += 1
+    if tail.queued - tail.kept > min(_QUEUE - 1, (tail.seen - READY_AFTER) // 6):
+        _keep(calibration, tail.queue[tail.kept % _QUEUE])
+        _fit_tail(tail, calibration.ordered, series)
 
 
 @inline
@@ -161,14 +177,17 @@ def _keep(calibration: Calibration, value: np.float32) -> None:
 
 
 @inline
-def _fit_tail(tail: np.record, ordered: Array) -> None:
+def _fit_tail(tail: np.record, ordered: Array, series: bool) -> None:
     count = tail.count
     if count < 12:
         return
-    tail.anchor, tail.gaps = min(12, 3 + count // 40), min(60, count // 6)
+    tail.anchor = min(12, 3 + count // 100)
+    tail.gaps = min(_SERIES_GAPS if series else _MOST_GAPS, count // 6)
     total, ties = 0.0, 0
     for rank in range(tail.anchor, tail.anchor + tail.gaps):
         gap = ordered[count - rank] - ordered[count - rank - 1]
         total += rank * gap
         ties += gap == 0
     tail.ties, tail.spread = ties, (total + _TIE_GAP * ties) / tail.gaps
+    if series:
+        tail.spread *= _SERIES_WIDENING

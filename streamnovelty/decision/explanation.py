@@ -9,14 +9,17 @@ import numpy as np
 from streamnovelty.decision.reference import Reference
 from streamnovelty.decision.results import Blame, Explanation, Neighbor
 from streamnovelty.features.fields import CATEGORY, FLAG, NUMBER, QUOTED, VECTOR, Field, Fields
-from streamnovelty.features.fit import spread_over
 from streamnovelty.features.flatten import LONGEST_TEXT, flatten
 from streamnovelty.features.history import RESIDUAL
+from streamnovelty.features.links import broken_links
+from streamnovelty.features.sampling import spread_over
 from streamnovelty.features.scale import Scale
 from streamnovelty.kernels.compile import Array, entry
 
 _SAMPLE, _PEERS, _NEIGHBORS = 250, 7, 3
 _ORDINARY_SCORE = 2.0
+# Where a linked pair has come apart, peers must above all match the one that is not to blame.
+_WITNESS_WEIGHT = 20.0
 _MOST_VALUES_SHOWN = 32
 
 
@@ -43,9 +46,14 @@ def explain(
     points, point = scale.apply(rows), scale.apply(row[None])[0]
     mismatch = (notes["score"] > _ORDINARY_SCORE) * 1e9
     _add_mismatch(points, point, mismatch)
+    broken = broken_links(scale, point)
+    for _, witness, size in broken:
+        mismatch += min(size, _WITNESS_WEIGHT) * np.abs(points[:, witness] - point[witness])
     peers = np.argsort(mismatch, kind="stable")[: min(_PEERS, (len(numbers) + 3) // 4)]
 
     residuals = np.square(point - np.sort(points[peers], axis=0)[len(peers) // 2])
+    for culprit, _, size in broken:
+        residuals[culprit] += size**2
     by_column = _by_column(scale, residuals, row)
     totals = {
         field: by_column[field.columns].sum() if field.length > 1 else by_column[field.start]

@@ -9,12 +9,14 @@ import numpy as np
 
 from streamnovelty.decision.calibration import READY_AFTER, Calibration
 from streamnovelty.decision.policy import RECENT
+from streamnovelty.decision.recalibration import recalibrated
 from streamnovelty.decision.records import Records
 from streamnovelty.decision.space import Space
 from streamnovelty.decision.verdict import SCRATCH, VERDICT, Judge, verdict_step
 from streamnovelty.errors import StateError
 from streamnovelty.features.fields import CATEGORY, Fields
-from streamnovelty.features.fit import fit_scale, has_moved, spread_over, with_donors
+from streamnovelty.features.fit import fit_scale, has_moved, with_donors
+from streamnovelty.features.sampling import spread_over
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors.engine import Engine, Settings
 from streamnovelty.scores.lof import slot_lofs
@@ -37,7 +39,7 @@ class Reference:
         self.space: Space | None = None
         # A new scale takes over once its own window has been filled, a few rows with each record.
         self._successor: Space | None = None
-        self._plain, self._classed = Calibration.empty(), Calibration.empty()
+        self._plain, self._classed, self._lone = (Calibration.empty() for _ in range(3))
         self._recent, self._by_class = np.zeros(0), False
         self._judge: Judge | None = None
         self._single = np.zeros(1, VERDICT)
@@ -66,7 +68,7 @@ class Reference:
     def nbytes(self) -> int:
         engines = sum(space.engine.nbytes for space in (self.space, self._successor) if space)
         records = len(self) * (10 * self.fields.width + 32) + 200 * len(self.fields.texts)
-        return engines + records + min(4 * self.records.count, 48_000) + 200 * len(self.fields)
+        return engines + records + min(8 * self.records.count, 96_000) + 200 * len(self.fields)
 
     def held_labels(self) -> Array:
         return self.records.labels(np.arange(self.first, self.records.count))
@@ -120,6 +122,13 @@ class Reference:
         )
         return verdicts
 
+    def recalibrate(self) -> None:
+        """Make the calibrations speak for the whole window, which is to stay as it is."""
+        if self.space:
+            judge = self._judge or self._prepare()
+            self._plain, self._classed, self._lone = recalibrated(self.space, self.records, judge)
+            self._judge = None
+
     def upkeep(self) -> None:
         """Call after each `learn`, once its verdicts have been explained."""
         count = self.records.count
@@ -139,15 +148,14 @@ class Reference:
         coming = _TICK - count % _TICK if self.space else _EARLY_FITS[0] - count
         self.records.make_room(self.first, coming, self.fields.width, self.settings.limit)
         if self.space:
-            self._plain, self._classed = (
-                self._plain.with_room(coming),
-                self._classed.with_room(coming),
+            self._plain, self._classed, self._lone = (
+                each.with_room(coming) for each in (self._plain, self._classed, self._lone)
             )
             if len(self._recent) == 0:
                 self._recent = np.zeros(RECENT)
         offset = self.space.offset if self.space else 0
         series = self.fields.derived > 0
-        histories = self._plain, self._classed, self._recent
+        histories = self._plain, self._classed, self._lone, self._recent
         self._judge = Judge(*histories, self.records.notes, offset, bool(self._by_class), series)
         return self._judge
 
@@ -198,6 +206,7 @@ class Reference:
             "successor": self._successor and self._successor.to_state(),
             "plain": self._plain.to_state(),
             "classed": self._classed.to_state(),
+            "lone": self._lone.to_state(),
             "recent": self._recent[:seen].copy(),
             "by_class": bool(self._by_class),
         }
@@ -208,8 +217,8 @@ class Reference:
             state[name] and Space.from_state(state[name], self.settings, self.fields.width)
             for name in ("space", "successor")
         )
-        self._plain, self._classed = (
-            Calibration.from_state(state[name]) for name in ("plain", "classed")
+        self._plain, self._classed, self._lone = (
+            Calibration.from_state(state[name]) for name in ("plain", "classed", "lone")
         )
         if self.space:
             self._recent = np.pad(np.asarray(state["recent"], float), (0, RECENT))[:RECENT].copy()

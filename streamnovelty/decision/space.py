@@ -7,7 +7,7 @@ import numpy as np
 
 from streamnovelty.decision.records import Records
 from streamnovelty.errors import StateError
-from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, Scale
+from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, LINK, Scale
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors.engine import Engine, Settings
 
@@ -34,7 +34,7 @@ class Space:
 
     def to_state(self) -> dict[str, Any]:
         scale = self.scale._asdict()
-        for name in ("axes", "categories", "levels"):
+        for name in ("axes", "categories", "levels", "links"):
             scale[name] = {part: scale[name][part].copy() for part in scale[name].dtype.names}
         return {"scale": scale, "window": self.engine.to_state(), "offset": self.offset}
 
@@ -47,6 +47,7 @@ class Space:
             _table(saved["axes"], AXIS),
             _table(saved["categories"], CATEGORY),
             _table(saved["levels"], LEVEL),
+            _table(saved["links"], LINK),
             np.array(saved["donors"], float, order="C"),
         )
         engine = Engine(settings, state["window"])
@@ -67,6 +68,7 @@ def _table(columns: dict[str, Array], dtype: np.dtype[Any]) -> Array:
 def _is_sound(scale: Scale, raw_width: int) -> bool:
     """Kernels do not check their indices."""
     sources = np.append(scale.axes["source"], scale.categories["source"])
+    linked = np.append(scale.links["follower"], scale.links["leader"])
     width = 1 + len(scale.axes)
     for category in scale.categories:
         axes = scale.levels["axis"][category.levels : category.levels_stop]
@@ -78,7 +80,8 @@ def _is_sound(scale: Scale, raw_width: int) -> bool:
             return False
         width = category.stop
     return bool(
-        scale.donors.shape[1:] == (width,)
+        scale.donors.shape[1:] == (width + len(scale.links),)
+        and ((linked > 0) & (linked <= len(scale.axes))).all()
         and np.isfinite(np.append(scale.donors, scale.surprise)).all()
         and ((sources >= 0) & (sources < raw_width)).all()
     )

@@ -26,6 +26,9 @@ _SERIES_WEIGHT = 5.0
 _MEMBERS = 20
 _NOISE = 0.003
 NEAREST_KEPT = 5
+# A rare but regular mode keeps raw scores high, and would hide a fault that is like nothing stored.
+# So the distance to the nearest sample is tested too, with a hundredth of the false alarms.
+_LONE_HANDICAP, _LONE_SPREAD = 2.0, 0.08
 
 VERDICT = record(
     score="f8",
@@ -37,6 +40,8 @@ VERDICT = record(
     raw="f8",
     raw_by_class="f8",  # NaN unless it is needed
     nearest_distance="f8",
+    own="i8",  # given: for a stored record, its number. It is judged without those
+    apart="i8",  # that came fewer than so many records before or after it
     oldest="i8",  # the window held the records from this number on
     nearest=("i8", NEAREST_KEPT),  # their numbers, or -1
 )
@@ -48,11 +53,12 @@ class Judge(NamedTuple):
     """A record's number is the engine's plus `offset`, and indexes the ring `notes`.
 
     There are two raw scores, plain and by class, on different scales. Each keeps its own history,
-    so that `by_class` can change without a new warm-up.
+    so that `by_class` can change without a new warm-up. `lone` is that of the nearest distance.
     """
 
     plain: Calibration
     classed: Calibration
+    lone: Calibration
     recent: Array
     notes: Array
     offset: int
@@ -86,15 +92,17 @@ def verdict_step(
     for i in range(start, len(chunk.points)):
         verdict = verdicts[i]
         if not status.current:
-            look_up(window, search, chunk, i, NEIGHBORS)
+            look_up(window, search, chunk, i, NEIGHBORS + 2 * verdict.apart)
             verdict.lof = query_lof(window, search, chunk.points[i], False)
             if status.wanted:
                 return i
             _weigh(window, search.found[: status.near], chunk.points[i], judge, scratch, verdict)
             if judge.by_class:
-                verdict.score = surprise(judge.classed, verdict.raw_by_class)
+                verdict.score = surprise(judge.classed, verdict.raw_by_class, 0.0)
             else:
-                verdict.score = surprise(judge.plain, verdict.raw)
+                verdict.score = surprise(judge.plain, verdict.raw, 0.0)
+            lone = surprise(judge.lone, verdict.nearest_distance, _LONE_SPREAD)
+            verdict.score = max(verdict.score, lone - _LONE_HANDICAP)
             verdict.ready = is_ready(judge.plain)
             verdict.p_value = 10.0 ** -min(verdict.score, 300.0) if verdict.ready else 1.0
         if learn:
@@ -102,6 +110,7 @@ def verdict_step(
             note = _note(judge, window.header[0].learnt)
             note.rank, note.score = rank, verdict.score
             observe(judge.plain, verdict.raw, verdict.nearest_distance, judge.series)
+            observe(judge.lone, verdict.nearest_distance, 0.0, judge.series)
             if not math.isnan(verdict.raw_by_class):
                 observe(judge.classed, verdict.raw_by_class, verdict.nearest_distance, judge.series)
             admit(window, search, chunk, i)
@@ -125,7 +134,6 @@ def _weigh(
     verdict: np.record,
 ) -> None:
     members, system, solved = scratch
-    verdict.nearest_distance = found[0].distance
     verdict.oldest = window.header[0].oldest + judge.offset
     for i in range(NEAREST_KEPT):
         newest = window.entries[found[i].slot].last + judge.offset if i < len(found) else -1
@@ -171,6 +179,11 @@ def _survey(
         number, copies, label = window.entries[link.slot].first, 0, 0
         while number >= 0 and walked < NEIGHBORS:
             sample, rank = sample_at(window, number), _note(judge, number).rank
+            if abs(number + judge.offset - verdict.own) < verdict.apart:
+                number = sample.next_copy
+                continue
+            if walked == 0:
+                verdict.nearest_distance = link.distance
             share = min(1.0 if judge.series else trust(rank), left)
             total, left, furthest = total + share * link.distance, left - share, link.distance
             if rank < worst and enrolled < _MEMBERS:

@@ -89,7 +89,12 @@ class NoveltyDetector(Detector):
         return self._intake.frozen
 
     def freeze(self, frozen: bool = True) -> None:
-        """Stop learning, or resume it. A time series' recent history still advances."""
+        """Stop learning, or resume it. A time series' recent history still advances.
+
+        If the scores so far misjudge the window, as when it came sorted, p-values are mended.
+        """
+        if frozen and not self.frozen:
+            self._intake.reference.recalibrate()
         self._intake.frozen = frozen
 
     def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:

@@ -7,6 +7,9 @@ import numpy as np
 from streamnovelty.features import fields as kinds
 from streamnovelty.features.fields import Field, Fields
 from streamnovelty.features.flatten import SHORTEST_VECTOR
+from streamnovelty.features.history import RESIDUAL
+from streamnovelty.features.links import fit_links
+from streamnovelty.features.sampling import spread_over
 from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, SAME, Scale
 from streamnovelty.kernels.compile import Array
 
@@ -14,18 +17,12 @@ from streamnovelty.kernels.compile import Array
 _RARE_SHARE = 0.05
 # A field or a category's value in no more rows than this has not been seen enough to be known.
 _UNKNOWN_SHARE = 0.005
+# Moves count up to this quantile of theirs. Bursts are part of how a series behaves.
+_CAP, _SERIES_CAP = 0.85, 0.98
+# A share of these quantiles' mean is the least spread, or jitter would be the unit of a setpoint.
+_TAIL = np.linspace(0.95, 0.98, 7)
 _WIDE = 128
 _DONORS = 128
-
-
-def spread_over(first: int, stop: int, most: int) -> Array:
-    """At most `most` positions, evenly spread, with offsets that no period can alias with."""
-    if stop - first <= most:
-        return np.arange(first, stop)
-    steps = np.arange(most)
-    offsets = (steps + steps * 0.6180339887498949 % 1) * ((stop - first) / most)
-    positions: Array = first + offsets.astype(int)
-    return positions
 
 
 def fit_scale(fields: Fields, rows: Array) -> Scale:
@@ -39,10 +36,13 @@ def fit_scale(fields: Fields, rows: Array) -> Scale:
 
     counters = _counters(known, rows)
     numeric = [f for f in known if f.kind != kinds.CATEGORY and f not in counters] or counters
-    sources = np.array([c for f in numeric for c in range(f.start, f.columns.stop)], int)
+    sources = np.array([column for field in numeric for column in _compared(field)], int)
     sources = sources[present[:, sources].any(axis=0)]
-    axes = _fit_series_axes(rows, sources, numeric) if fields.derived else _fit_axes(rows, sources)
+    axes = _fit_axes(rows, sources, _SERIES_CAP if fields.derived else _CAP)
     _share_gains(axes, numeric)
+    numbers = np.zeros(rows.shape[1], bool)
+    numbers[[field.start for field in numeric if field.kind != kinds.VECTOR]] = True
+    links = fit_links(axes, numbers[sources], rows)
 
     categories, levels, width = [], [np.zeros(0, LEVEL)], 1 + len(axes)
     for field in known:
@@ -53,11 +53,8 @@ def fit_scale(fields: Fields, rows: Array) -> Scale:
                 categories.append((field.start, width, stop, at, at + len(own), unseen))
                 levels.append(own)
                 width = stop
-    all_levels = np.concatenate(levels, dtype=LEVEL)
-    no_donors = np.zeros((0, width))
-    scale = Scale(
-        usual, float(surprise), axes, np.array(categories, CATEGORY), all_levels, no_donors
-    )
+    tables = axes, np.array(categories, CATEGORY), np.concatenate(levels, dtype=LEVEL), links
+    scale = Scale(usual, float(surprise), *tables, np.zeros((0, width + len(links))))
     return with_donors(scale, rows)
 
 
@@ -85,12 +82,20 @@ def has_moved(old: Scale, new: Scale) -> bool:
     varies, jumps = old.axes["gain"] > 0, np.maximum(old.axes["jump"], new.axes["jump"]) > 0.5
     gains = np.abs(np.log(old.axes["gain"][varies]) - np.log(new.axes["gain"][varies]))
     steps = [np.r_[s.surprise, s.axes["jump"], s.categories["unseen"]] for s in (old, new)]
+    ties = [np.bincount(s.links["follower"], s.links["gain"], 1 + len(s.axes)) for s in (old, new)]
     return bool(
         gains.max(initial=0) > 0.4
         or np.square(gains).sum() > 0.12**2 * len(gains)
         or np.abs(np.log1p(steps[0]) - np.log1p(steps[1])).max() > 0.6
+        or np.abs(np.log((3 + ties[0]) / (3 + ties[1]))).max() > 0.5
         or (old.axes["centre"] != new.axes["centre"])[jumps].any()
     )
+
+
+def _compared(field: Field) -> range:
+    """The columns that become coordinates. A series' bare residual is kept only to explain."""
+    length = field.length if field.kind == kinds.VECTOR else min(field.length, RESIDUAL)
+    return range(field.start, field.start + length)
 
 
 def _jump(share: Array | float, all_rare: float = 0.0) -> Array:
@@ -103,7 +108,7 @@ def _jump(share: Array | float, all_rare: float = 0.0) -> Array:
     return jump
 
 
-def _fit_axes(rows: Array, sources: Array) -> Array:
+def _fit_axes(rows: Array, sources: Array, capped_at: float) -> Array:
     """Spread is a winsorised RMS about the median, over the rows that differ from the median.
 
     So a sparse feature (a count, a pixel, a flag) is measured by its usual move when it moves.
@@ -116,32 +121,15 @@ def _fit_axes(rows: Array, sources: Array) -> Array:
     moves.sort()
     moved = np.count_nonzero(moves, axis=1)
     still, moved = moved == 0, np.maximum(moved, 1)
-    cap, tail = (
-        moves[each, len(rows) - moved + (q * (moved - 1)).astype(int)] for q in (0.85, 0.98)
-    )
+    ranks = len(rows) - moved + (np.append(_TAIL, capped_at)[:, None] * (moved - 1)).astype(int)
+    cap, tail = moves[each, ranks[-1]], moves[each, ranks[:-1]].mean(axis=0)
     cap[still] = 1
     capped = np.minimum(moves, cap[:, None]) / cap[:, None]
-    spread = np.maximum(cap * np.sqrt(np.square(capped).sum(axis=1) / moved), 0.03 * tail)
+    spread = np.maximum(cap * np.sqrt(np.square(capped).sum(axis=1) / moved), 0.04 * tail)
     axes, share = np.zeros(len(sources), AXIS), moved / counts
     axes["source"], axes["centre"] = sources, centres
     axes["gain"] = np.where(still, 0, 1 / np.maximum(spread, 1e-150))
     axes["jump"] = _jump(share, share[share < _RARE_SHARE].sum()) + still
-    return axes
-
-
-def _fit_series_axes(rows: Array, sources: Array, numeric: list[Field]) -> Array:
-    """Spread is the standard deviation, as spikes are part of how a series behaves."""
-    values = np.ascontiguousarray(rows.T)[sources]
-    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-    still = high - low <= SAME * np.abs(high)
-    span = np.where(still, 1, np.maximum(high - low, 1e-150))
-    axes, values = np.zeros(len(sources), AXIS), (values - low[:, None]) / span[:, None]
-    axes["source"], axes["centre"] = sources, low
-    axes["gain"][~still] = 1 / (span * np.nanstd(values, axis=1))[~still]
-    # A still field's averages stay silent, or their slow return would raise a second alert.
-    axes["jump"] = (still & np.isin(sources, [field.start for field in numeric])) * np.sqrt(
-        len(rows)
-    )
     return axes
 
 

@@ -1,7 +1,7 @@
-"""A time series' context: each number's recent averages, and its departure from its rhythm.
+"""A time series' context: each number's recent average, and its departure from its rhythm.
 
-A number x is followed in its row by its averages over 4 and 16 records, its residual against what
-the hour of the day or week has usually brought, and the residual's two averages.
+A number is followed in its row by its average over 16 records, the average over 4 records of its
+residual against what the hour of the day or week has usually brought, and that residual itself.
 """
 
 import math
@@ -13,9 +13,12 @@ from streamnovelty.errors import StateError
 from streamnovelty.features.fields import CATEGORY, VECTOR, Field, Fields
 from streamnovelty.kernels.compile import Array, entry, inline, record
 
-DERIVED = 5
+DERIVED = 3
 RESIDUAL = 3
 """How far after the number its residual stands."""
+_SPANS = (16, 4)
+# The newest input's weight. A residual's is high, so that one value at the wrong hour shows.
+_NEWEST = (1 / 16, 0.4)
 _SLOW = 500
 _DAY, _WEEK = 24, 168
 
@@ -24,7 +27,8 @@ TRACK = record(
     level="f8",  # the slow mean
     reach="f8",  # the furthest that values have lately been from it
     errors=("f8", 3),  # of guessing by the level, by the day and by the week
-    averages=("f8", 4),
+    averages=("f8", 2),
+    latest=("f8", (2, 2)),  # the last two inputs of each average, newest first
     hour="i8",
     hour_mean="f8",
     hour_count="i8",
@@ -85,10 +89,8 @@ def _derive(tracks: Array, columns: Array, rows: Array, times: Array, advance: b
 def _step(track: np.record, values: Array, time: float, advance: bool) -> None:
     value = values[0]
     level = daily = weekly = track.level if track.seen else value
-    if (
-        track.reach > 0
-    ):  # A glitch must not linger in the averages; a lasting shift widens the reach.
-        value = min(max(value, level - 4 * track.reach), level + 4 * track.reach)
+    # A glitch must not linger in the averages. A lasting shift soon widens the reach.
+    value = min(max(value, level - 4 * track.reach), level + 4 * track.reach)
     hour = track.hour
     if not math.isnan(time):
         hour = int(time // 3600)
@@ -104,15 +106,12 @@ def _step(track: np.record, values: Array, time: float, advance: bool) -> None:
         weight = (least / errors[g]) ** 4 if errors[g] > least else 1.0
         total, shift = total + weight, shift + weight * (guesses[g] - level)
     values[RESIDUAL] = residual = value - level - shift / total
-    for a in range(4):
-        newest = value if a < 2 else residual
-        before = track.averages[a] if track.seen else newest
-        values[1 + a + a // 2] = average = before + (newest - before) / (16 if a % 2 else 4)
-        if advance:
-            track.averages[a] = average
+    values[1] = _average(track, 0, value, advance)
+    values[2] = _average(track, 1, residual, advance)
     if advance:
         track.seen += 1
-        track.reach = max(track.reach * (1 - 1 / (4 * _SLOW)), abs(value - level))
+        move, reach = abs(values[0] - level), track.reach
+        track.reach = max(reach * (1 - 1 / (4 * _SLOW)), min(move, 1.25 * reach) if reach else move)
         track.level = level + (value - level) / min(track.seen, _SLOW)
         for g in range(3):
             errors[g] += (abs(value - guesses[g]) - errors[g]) / _SLOW
@@ -121,10 +120,29 @@ def _step(track: np.record, values: Array, time: float, advance: bool) -> None:
 
 
 @inline
+def _average(track: np.record, which: int, newest: float, advance: bool) -> float:
+    """Past inputs count as medians of three, so that a lone spike is novel once, with no echo."""
+    latest, average = track.latest[which], newest
+    before, earlier = (latest[0], latest[1]) if track.seen else (newest, newest)
+    if track.seen:
+        average = track.averages[which]
+        average += (_median(newest, before, earlier) - average) / _SPANS[which]
+    if advance:
+        track.averages[which], latest[0], latest[1] = average, newest, before
+    return average + (newest - average) * _NEWEST[which]
+
+
+@inline
 def _usual(visits: Array, fallback: float) -> float:
     """A median of three, so that one odd day leaves no echo on the next."""
-    a, b, c = visits[0], visits[1], fallback if math.isnan(visits[2]) else visits[2]
-    return fallback if math.isnan(b) else float(max(min(a, b), min(max(a, b), c)))
+    if math.isnan(visits[1]):
+        return fallback
+    return _median(visits[0], visits[1], fallback if math.isnan(visits[2]) else visits[2])
+
+
+@inline
+def _median(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
 
 
 @inline

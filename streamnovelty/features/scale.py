@@ -19,17 +19,20 @@ AXIS = record(source="i8", centre="f8", gain="f8", jump="f8")
 # not among its `levels`, and each frequent level has one more.
 CATEGORY = record(source="i8", first="i8", stop="i8", levels="i8", levels_stop="i8", unseen="f8")
 LEVEL = record(code="f8", axis="i8")
+# A coordinate (follower - slope * leader - centre) * gain, from two others that move together.
+LINK = record(follower="i8", leader="i8", slope="f8", centre="f8", gain="f8")
 
 
 class Scale(NamedTuple):
     """Coordinate 0 is `surprise` if the row has a field that is not `usual`. Then come the `axes`,
-    then the categories. `donors` are scaled rows that fill in missing values."""
+    the categories and the `links`. `donors` are scaled rows that fill in missing values."""
 
     usual: Array
     surprise: float
     axes: Array
     categories: Array
     levels: Array
+    links: Array
     donors: Array
 
     @property
@@ -65,6 +68,11 @@ def apply_scale(scale: Scale, rows: Array, points: Array) -> None:
                 point[1 + j], complete = np.nan, False
         for category in scale.categories:
             complete &= _place_category(scale.levels, category, row[category.source], point)
+        for j in range(len(scale.links)):
+            link = scale.links[j]
+            off = (point[link.follower] - link.slope * point[link.leader] - link.centre) * link.gain
+            size = min(abs(off), _FURTHEST) if off == off else 0.0
+            point[len(point) - len(scale.links) + j] = math.copysign(size, off)
         if not complete:
             _fill_in(scale.donors, point)
 

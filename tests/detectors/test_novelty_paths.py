@@ -65,8 +65,10 @@ def test_scores_follow_from_the_scaled_window(kind):
         if kind not in ("tied", "one-hot"):  # There, which tied records are walked is not defined.
             assert verdict.raw == pytest.approx(raw_score(window, notes["rank"], scaled), rel=1e-5)
         if verdict.ready:
-            history = reference.to_state()["plain"]["values"]
-            assert verdict.score == pytest.approx(tail_score(history, verdict.raw), rel=1e-4)
+            state = reference.to_state()
+            plain = tail_score(state["plain"]["values"], verdict.raw)
+            lone = tail_score(state["lone"]["values"], verdict.nearest_distance, 0.08)
+            assert verdict.score == pytest.approx(max(plain, lone - 2), rel=1e-4)
 
 
 def test_an_earlier_burst_is_not_what_a_later_one_is_expected_to_be():

@@ -21,6 +21,11 @@ def trained(rows, timeseries=True):
     return detector
 
 
+def novelties(values):
+    found = NoveltyDetector(timeseries=True).assess_learn_many(values)
+    return np.array([assessment.novel for assessment in found])
+
+
 def test_the_default_window_is_longer_and_a_stated_one_is_kept():
     windows = [NoveltyDetector(timeseries=True, **given).window for given in ({}, {"window": 1000})]
     assert (NoveltyDetector().window, *windows) == (1000, 5000, 1000)
@@ -43,12 +48,36 @@ def test_a_small_lasting_shift_shows_in_the_averages():
     assert any(assessment.novel for assessment in found[2500:2530])
 
 
-def test_a_glitch_does_not_hide_a_later_spike():
-    values = np.random.default_rng(0).normal(size=(2400, 1))
-    values[2000], values[2300] = 1e9, 9
-    found = NoveltyDetector(timeseries=True).assess_learn_many(values)
-    assert found[2000].novel
-    assert found[2300].novel
+@pytest.mark.parametrize(("at", "length"), [(100, 1), (2000, 1), (2000, 5)])
+def test_a_glitch_hides_neither_a_later_spike_nor_a_small_shift(at, length):
+    values = np.random.default_rng(0).normal(size=(at + 840, 1))
+    values[at : at + length], values[at + 300] = 1e9, 9
+    values[at + 800 :] += 3
+    novel = novelties(values)
+    assert novel[[at, at + 300]].all()
+    assert novel[at + 800 :].any()
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_lone_spike_has_no_echo(noise):
+    values = noise * np.random.default_rng(0).normal(size=(1600, 1))
+    values[1500] = 100
+    assert np.flatnonzero(novelties(values)[1500:]).tolist() == [0]
+
+
+@pytest.mark.parametrize("start", [1500, 1509, 1527])
+@pytest.mark.parametrize("fault", ["flat", "phase"])
+def test_a_broken_cycle_is_novel_without_timestamps(fault, start):
+    steps = np.arange(start + 50)
+    steps[start:] = start if fault == "flat" else steps[start:] + 12
+    values = np.random.default_rng(0).normal(np.sin(2 * np.pi * steps / 50), 0.05)
+    novel = novelties(values[:, None])
+    assert novel[start:].any()
+    assert novel[:start].sum() <= 4
+
+
+def test_false_alarms_stay_in_budget_on_heavy_tails():
+    assert 20 <= novelties(np.random.default_rng(0).standard_t(3, (40_000, 1))).sum() <= 60
 
 
 def test_repeated_backward_and_missing_times_do_no_harm():
