@@ -9,7 +9,7 @@ import numpy as np
 from streamnovelty.decision.reference import Reference
 from streamnovelty.decision.results import Blame, Explanation, Neighbor
 from streamnovelty.features.fields import CATEGORY, FLAG, NUMBER, QUOTED, VECTOR, Field, Fields
-from streamnovelty.features.flatten import LONGEST_TEXT, flatten
+from streamnovelty.features.flatten import flatten, shortened
 from streamnovelty.features.history import RESIDUAL
 from streamnovelty.features.links import broken_links
 from streamnovelty.features.sampling import spread_over
@@ -64,7 +64,8 @@ def explain(
     blamed: list[Blame] = []
     for field in ranked[:most]:
         value, share = _shown(fields, field, row), float(totals[field] / (whole or 1))
-        if value is not None and not (most and blamed and share < 0.01):
+        repeated = any(blame.name == str(field.name) for blame in blamed[:_MOST_VALUES_SHOWN])
+        if value is not None and not repeated and not (most and blamed and share < 0.01):
             value = texts.get(field.name, value) if field.kind == CATEGORY else value
             blamed.append(
                 Blame(str(field.name), value, _expected(fields, field, row, typical), share)
@@ -121,7 +122,7 @@ def _middle(rows: Array, width: int) -> Array:
 def _texts(sample: Any) -> dict[Hashable, str]:
     if not isinstance(sample, Mapping):
         return {}
-    return {name: value[:LONGEST_TEXT] for name, value in flatten(sample) if isinstance(value, str)}
+    return {name: shortened(value) for name, value in flatten(sample) if isinstance(value, str)}
 
 
 def _shown(fields: Fields, field: Field, row: Array) -> Any:

@@ -168,7 +168,7 @@ class Reference:
         rows, _ = self.records.take(spread_over(self.first, self.records.count, most))
         scale = fit_scale(self.fields, rows)
         if self.space:
-            self._forget_vanished(self.space)
+            self._forget_vanished()
         if self.space is None or has_moved(self.space.scale, scale):
             self._successor = Space(scale, Engine(self.settings), self.first)
         if self.space:
@@ -186,11 +186,12 @@ class Reference:
         successor.catch_up(self.records, pace)
         if successor.stop == self.records.count:
             self.space, self._successor, self._judge = successor, None, None
+            self.fields.usual = successor.scale.usual.tobytes()
 
-    def _forget_vanished(self, space: Space) -> None:
+    def _forget_vanished(self) -> None:
         """Free the fields and texts that no record in the window has."""
-        fields, usual = self.fields, space.scale.usual
-        unusual = [field for field in fields if not usual[field.columns].any()]
+        fields = self.fields
+        unusual = [field for field in fields if not fields.is_usual(field)]
         rows = self.records.rows
         at = np.arange(self.first, self.records.count) % len(rows)
         fields.drop([field for field in unusual if np.isnan(rows[at, field.columns]).all()])
@@ -221,6 +222,7 @@ class Reference:
             Calibration.from_state(state[name]) for name in ("plain", "classed", "lone")
         )
         if self.space:
+            self.fields.usual = self.space.scale.usual.tobytes()
             self._recent = np.pad(np.asarray(state["recent"], float), (0, RECENT))[:RECENT].copy()
         records, successor = self.records, self._successor
         if not (

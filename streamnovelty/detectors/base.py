@@ -1,39 +1,26 @@
-"""What the three detectors share: labels, time, and saving."""
+"""What the three detectors share: their place in River, and saving."""
 
 import abc
-import dataclasses
 import functools
 import inspect
 import os
 from datetime import timedelta
 from typing import Any, Self
 
-import msgspec
-import numpy as np
 from river import base
 
 from streamnovelty import storage
-from streamnovelty.detectors.parameters import INDEXES, WindowSize, check_choice, check_window
+from streamnovelty.detectors.parameters import INDEXES, WindowSize, check_choice
 from streamnovelty.errors import StateError
-from streamnovelty.features.labels import Labels
-from streamnovelty.kernels.compile import Array
-from streamnovelty.neighbors.arrays import held_samples
-from streamnovelty.neighbors.clock import Clock
-from streamnovelty.neighbors.engine import Engine
 from streamnovelty.scores.models import KNFST, GPVariance
 
 _SAVABLE = {"timedelta": timedelta, "KNFST": KNFST, "GPVariance": GPVariance}
 
 
 class Detector(base.AnomalyDetector):
-    _engine: Engine
-
     def __init__(self, window: WindowSize, index: str) -> None:
         self.window = window
         self.index = check_choice("index", index, INDEXES)
-        self._limit, self._duration = check_window(window)
-        self._clock = Clock(self._duration) if self._duration else None
-        self._labels = Labels()
 
     @property
     def _supervised(self) -> bool:
@@ -41,9 +28,9 @@ class Detector(base.AnomalyDetector):
         return True
 
     @property
+    @abc.abstractmethod
     def n_samples(self) -> int:
         """How many samples the window holds."""
-        return len(self._engine)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a versioned, checksummed file that `streamnovelty.load` opens. It is atomic."""
@@ -54,8 +41,6 @@ class Detector(base.AnomalyDetector):
         return {
             "detector": self._saved_as(),
             "parameters": {name: _plain(name, getattr(self, name)) for name in _names(type(self))},
-            "labels": [[code, savable(name)] for code, name in self._labels.names.items()],
-            "clock": self._clock and dataclasses.asdict(self._clock),
             **self._own_state(),
         }
 
@@ -65,11 +50,6 @@ class Detector(base.AnomalyDetector):
             if state["detector"] != cls._saved_as():
                 raise StateError(f"the saved model is a {state['detector']}, not a {cls.__name__}")
             detector = cls(**{name: _rich(value) for name, value in state["parameters"].items()})
-            named = [(int(np.int32(code)), hashable(name)) for code, name in state["labels"]]
-            detector._labels = Labels(named)
-            if detector._clock:
-                clock = state["clock"] | {"duration": detector._clock.duration}
-                detector._clock = msgspec.convert(clock, Clock)
             detector._restore(state)
         except StateError:
             raise
@@ -87,33 +67,11 @@ class Detector(base.AnomalyDetector):
     @abc.abstractmethod
     def _restore(self, state: dict[str, Any]) -> None: ...
 
-    def _label_codes(self, labels: list[Any] | None, count: int) -> Array:
-        if labels is None:
-            return np.zeros(count, np.int32)
-        self._prune_labels()
-        return np.fromiter(map(self._labels.code, labels), np.int32, count)
-
-    def _prune_labels(self) -> None:
-        self._labels.prune(len(self._engine), lambda: held_samples(self._engine.window)["label"])
-
 
 @functools.cache
 def _names(kind: type) -> list[str]:
     """The constructor's parameters. River's `_get_params` would inspect them on every call."""
     return list(inspect.signature(kind).parameters)
-
-
-def savable(name: Any) -> Any:
-    """A label or feature name, if it would come back from a file as it is."""
-    if isinstance(name, tuple):
-        return [savable(part) for part in name]
-    if name is None or type(name) in (str, bytes, int, float, bool) or isinstance(name, np.generic):
-        return name
-    raise StateError(f"cannot save {name!r}: use text, numbers or tuples as names and labels")
-
-
-def hashable(name: Any) -> Any:
-    return tuple(map(hashable, name)) if isinstance(name, list) else name
 
 
 def _plain(name: str, value: Any) -> Any:

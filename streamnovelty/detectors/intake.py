@@ -8,16 +8,13 @@ import numpy as np
 
 from streamnovelty.decision.reference import Reference, undecided
 from streamnovelty.decision.verdict import LOF_NEIGHBORS
-from streamnovelty.detectors.base import hashable, savable
+from streamnovelty.detectors.context import Context, hashable, savable, seconds
 from streamnovelty.errors import RecordError, StateError
 from streamnovelty.features.encoder import Encoder
 from streamnovelty.features.fields import KINDS, MOST_COLUMNS, Field, Fields
 from streamnovelty.features.history import DERIVED, History
-from streamnovelty.features.labels import Labels
-from streamnovelty.features.tables import Table, beside, cut, is_present, length
-from streamnovelty.features.times import to_seconds
+from streamnovelty.features.tables import Table, beside, cut, length
 from streamnovelty.kernels.compile import Array
-from streamnovelty.neighbors.clock import Clock
 from streamnovelty.neighbors.engine import Settings
 
 # A time window keeps this many records through any gap, so that a pause is no new warm-up.
@@ -36,12 +33,10 @@ class Part(NamedTuple):
 
 
 class Intake:
-    def __init__(
-        self, limit: int | None, clock: Clock | None, labels: Labels, index: str, timeseries: bool
-    ) -> None:
-        self._clock, self._labels, self.frozen = clock, labels, False
-        duration = clock.duration if clock else None
-        settings = Settings(LOF_NEIGHBORS, True, limit, duration, _LEAST_KEPT, index=index)
+    def __init__(self, context: Context, index: str, timeseries: bool) -> None:
+        self.context, self.frozen = context, False
+        window = context.limit, context.duration, _LEAST_KEPT
+        settings = Settings(LOF_NEIGHBORS, True, *window, index=index)
         self._begin(settings, Fields(DERIVED if timeseries else 0))
 
     def _begin(self, settings: Settings, fields: Fields) -> None:
@@ -60,18 +55,18 @@ class Intake:
             if rows is None:
                 return undecided(1)
             if self._history:
-                self._history.fill(rows, [_seconds(time)], False)
+                self._history.fill(rows, [seconds(time)], False)
             return self.reference.judge(rows)
         finally:
             self._fields.roll_back(known)
 
     def learn_one(self, sample: Any, label: Any, time: Any) -> None:
-        labels, times = None if label is None else [label], [_seconds(time)]
+        labels, times = None if label is None else [label], [seconds(time)]
         if self.frozen:
             for _ in self.parts([sample], labels, times, True):
                 pass
             return
-        self._require_time(times[0])
+        self.context.check(labels, times)
         if (rows := self._encode_one(sample, True)) is not None:
             self._learn(rows, labels, times)
             self._upkeep()
@@ -80,10 +75,10 @@ class Intake:
         """Judge a batch and perhaps learn it. A part can be explained until the next is drawn."""
         count, fields, reference = length(batch), self._fields, self.reference
         labels, given = beside(y, count, "y"), beside(t, count, "t")
-        times = list(map(_seconds, given)) if given else [math.nan] * count
+        times = list(map(seconds, given)) if given else [math.nan] * count
         advance, learn, start = learn, learn and not self.frozen, 0
-        if learn and count:
-            self._require_time(times[0])
+        if learn:
+            self.context.check(labels, times)
         while start < count:
             stop = start + (reference.until_upkeep if learn else _ROWS_SCORED_TOGETHER)
             block, known = cut(batch, start, stop), len(fields)
@@ -107,23 +102,24 @@ class Intake:
             finally:
                 if not learn:
                     fields.roll_back(known)
+                    self._follow_fields()
             if problem:
                 raise RecordError(problem, start + len(rows))
-            start = stop
+            start += len(rows)
 
     def _learn(self, rows: Array, labels: list[Any] | None, times: list[float]) -> Array:
-        codes, clocks = [0] * len(rows), [0.0] * len(rows)
-        if labels:
-            self._labels.prune(len(self.reference), self.reference.held_labels)
-            codes = list(map(self._labels.code, labels))
-        if self._clock:
-            clocks = [self._clock.advance(time if time == time else None) for time in times]
+        context, reference = self.context, self.reference
+        codes = context.codes(labels, len(reference), reference.held_labels) if labels else None
         if self._history:
             self._history.fill(rows, times, True)
-        return self.reference.learn(rows, codes, times, clocks)
+        return reference.learn(rows, codes or [0] * len(rows), times, context.clocks(times))
 
     def _upkeep(self) -> None:
         self.reference.upkeep()
+        self._follow_fields()
+
+    def _follow_fields(self) -> None:
+        """Forget a dropped field's history now, before its columns can be taken again."""
         if self._history:
             self._history.follow_fields()
 
@@ -132,10 +128,6 @@ class Intake:
         if problem:
             raise RecordError(problem)
         return None if self._blanks(rows) else rows
-
-    def _require_time(self, time: float) -> None:
-        if self._clock and self._clock.newest is None and math.isnan(time):
-            raise RecordError("a window given as a duration needs each record's time: pass t=")
 
     def _blanks(self, rows: Array) -> list[int]:
         """The rows with no value at all. They are neither judged nor learnt."""
@@ -153,28 +145,21 @@ class Intake:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kernels need arrays of their own, which a memory-mapped pickle would not give them."""
-        made = (
-            self.reference.settings.limit,
-            self._clock,
-            self._labels,
-            self.reference.settings.index,
-        )
-        return Intake, (*made, self._history is not None), self.to_state(lambda name: name)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.restore(state, self._clock, self._labels)
+        made = self.context, self.reference.settings.index, self._history is not None
+        return Intake, made, self.to_state(lambda name: name)
 
     def to_state(self, checked: Callable[[Any], Any] = savable) -> dict[str, Any]:
         return {
             "frozen": self.frozen,
             "fields": [[checked(field.name), *field[1:]] for field in self._fields],
+            "order": list(map(checked, self._fields.order)),
             "texts": self._fields.texts.copy(),
             "history": self._history and self._history.to_state(),
             **self.reference.to_state(),
         }
 
-    def restore(self, state: dict[str, Any], clock: Clock | None, labels: Labels) -> None:
-        self._clock, self._labels, self.frozen = clock, labels, bool(state["frozen"])
+    def restore(self, state: dict[str, Any]) -> None:
+        self.frozen = bool(state["frozen"])
         saved = [Field(hashable(name), *rest) for name, *rest in state["fields"]]
         if not all(
             f.kind in KINDS and 0 <= f.start < f.start + f.length <= MOST_COLUMNS for f in saved
@@ -182,11 +167,9 @@ class Intake:
             raise StateError("the saved fields are inconsistent")
         self._begin(self.reference.settings, Fields(self._fields.derived, saved))
         self._fields.texts = dict(state["texts"])
+        self._fields.order = list(map(hashable, state["order"]))
         self.reference.restore(state)
         if self._history:
             self._history.restore(state["history"])
 
-
-def _seconds(time: Any) -> float:
-    """NaN if the record has no time."""
-    return to_seconds(time) if is_present(time) else math.nan
+    __setstate__ = restore

@@ -8,6 +8,7 @@ from streamnovelty.decision.explanation import explain
 from streamnovelty.decision.results import Assessment, Explanation
 from streamnovelty.decision.verdict import SUMMARY
 from streamnovelty.detectors.base import Detector
+from streamnovelty.detectors.context import Context
 from streamnovelty.detectors.intake import Intake, Part
 from streamnovelty.detectors.parameters import WindowSize, check_between
 from streamnovelty.errors import RecordError, SettingsError
@@ -69,11 +70,7 @@ class NoveltyDetector(Detector):
         if not isinstance(timeseries, bool | np.bool_):
             raise SettingsError(f"timeseries must be True or False, not {timeseries!r}")
         self.timeseries = bool(timeseries)
-        self._intake = Intake(self._limit, self._clock, self._labels, index, self.timeseries)
-
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return {"alert_rate"}
+        self._intake = Intake(Context(window), index, self.timeseries)
 
     @property
     def n_samples(self) -> int:
@@ -83,6 +80,11 @@ class NoveltyDetector(Detector):
     def nbytes(self) -> int:
         """An estimate of the memory held, which depends only on what has been learnt."""
         return self._intake.nbytes
+
+    @property
+    def fields(self) -> list[Any]:
+        """The names of the fields in the window."""
+        return list(dict.fromkeys(field.name for field in self._intake.reference.fields))
 
     @property
     def frozen(self) -> bool:
@@ -154,7 +156,7 @@ class NoveltyDetector(Detector):
         return done
 
     def _assessments(self, verdicts: Array) -> list[Assessment]:
-        rate, name = self.alert_rate, self._labels.names.get
+        rate, name = self.alert_rate, self._intake.context.labels.names.get
         return [
             Assessment(score, lof, local, p_value, p_value <= rate, ready, name(label))
             for score, lof, local, p_value, ready, label in verdicts.view(SUMMARY).tolist()
@@ -164,14 +166,17 @@ class NoveltyDetector(Detector):
         reference, number = self._intake.reference, part.number + i * part.learnt
         sample = part.samples[i] if part.samples else None
         row, verdict = part.rows[i], part.verdicts[i]
-        return explain(reference, self._labels.names, sample, row, verdict, number, most)
+        return explain(
+            reference, self._intake.context.labels.names, sample, row, verdict, number, most
+        )
 
     @classmethod
     def _saved_as(cls) -> str:
         return "NoveltyDetector"
 
     def _own_state(self) -> dict[str, Any]:
-        return self._intake.to_state()
+        return self._intake.to_state() | self._intake.context.to_state()
 
     def _restore(self, state: dict[str, Any]) -> None:
-        self._intake.restore(state, self._clock, self._labels)
+        self._intake.context.restore(state)
+        self._intake.restore(state)

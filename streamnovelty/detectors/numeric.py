@@ -1,16 +1,18 @@
 """The calls of the two published methods, which take numbers as they are given."""
 
 import abc
+import math
 from typing import Any
 
 import numpy as np
 
-from streamnovelty.detectors.base import Detector, hashable, savable
+from streamnovelty.detectors.base import Detector
+from streamnovelty.detectors.context import Context, hashable, savable, seconds
 from streamnovelty.errors import StateError
 from streamnovelty.features.columns import Columns, directions
-from streamnovelty.features.tables import as_batch, beside
-from streamnovelty.features.times import to_seconds
+from streamnovelty.features.tables import as_batch, beside, length
 from streamnovelty.kernels.compile import Array
+from streamnovelty.neighbors.arrays import held_samples
 from streamnovelty.neighbors.engine import Engine, Settings
 from streamnovelty.neighbors.update import learn_chunk
 
@@ -22,7 +24,10 @@ class NumericDetector(Detector):
     _score_when_empty = 0.0
 
     def _start(self, k: int, keeps_lists: bool, manhattan: bool, cosine: bool = False) -> None:
-        settings = Settings(k, keeps_lists, self._limit, self._duration, 0, manhattan, self.index)
+        self._context = context = Context(self.window)
+        settings = Settings(
+            k, keeps_lists, context.limit, context.duration, 0, manhattan, self.index
+        )
         self._engine, self._columns, self._cosine = Engine(settings), Columns(), cosine
         self._k, self._empty, self._out = k, True, np.zeros(1)
 
@@ -30,17 +35,19 @@ class NumericDetector(Detector):
         # Kernels write to `_out`, and joblib may map a pickled array read-only.
         vars(self).update(state, _out=np.zeros(1))
 
+    @property
+    def n_samples(self) -> int:
+        return len(self._engine)
+
     def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
         """Add a sample: a dict or a 1-D array. The oldest leaves a full window."""
         point = self._columns.packed(x)
         if point is None:
             self._learn([x], None if y is None else [y], [t], None)
             return
-        label = 0
-        if y is not None and self._uses_labels:
-            self._prune_labels()
-            label = self._labels.code(y)
-        clock = self._clock.advance(None if t is None else to_seconds(t)) if self._clock else 0.0
+        label, clock = 0, 0.0
+        if self._context.clock or (y is not None and self._uses_labels):
+            (label,), (clock,) = self._codes_and_clocks([y], [t], 1)
         point = _direction(point) if self._cosine else point
         self._engine.learn_one(point, label, clock, learn_chunk, self._k)
         self._empty = False
@@ -63,7 +70,7 @@ class NumericDetector(Detector):
     def score_learn_many(self, X: Any, y: Any = None, t: Any = None) -> Array:
         """Score, then learn, row by row: the loop's results at batch speed."""
         batch = as_batch(X)
-        scores = np.empty(len(getattr(batch, "values", batch)))
+        scores = np.empty(length(batch))
         self._learn(batch, y, t, scores)
         return scores
 
@@ -86,16 +93,10 @@ class NumericDetector(Detector):
     def _learn(self, batch: Any, y: Any, t: Any, scores: Array | None) -> None:
         points, columns = self._columns.encode(batch)
         count = len(points)
-        labels, times = beside(y, count, "y"), beside(t, count, "t") or [None] * count
+        given = beside(y, count, "y"), beside(t, count, "t")
         if count == 0:
             return
-        codes, clocks = (
-            self._label_codes(labels if self._uses_labels else None, count),
-            np.zeros(count),
-        )
-        if self._clock:
-            seconds = [None if time is None else to_seconds(time) for time in times]
-            clocks[:] = list(map(self._clock.advance, seconds))
+        codes, clocks = map(np.array, self._codes_and_clocks(*given, count))
         points = directions(points) if self._cosine else points
         if scores is None:
             self._engine.learn_many(points, codes, clocks)
@@ -105,6 +106,17 @@ class NumericDetector(Detector):
         self._columns, self._empty = columns, False
         if widened and columns.width > _COLUMNS_BEFORE_A_SWEEP:
             self._forget_vanished_features()
+
+    def _codes_and_clocks(
+        self, y: list[Any] | None, t: list[Any] | None, count: int
+    ) -> tuple[list[int], list[float]]:
+        context, engine, labels = self._context, self._engine, y if self._uses_labels else None
+        times = list(map(seconds, t)) if t and context.clock else [math.nan] * count
+        context.check(labels, times)
+        if labels is None:
+            return [0] * count, context.clocks(times)
+        codes = context.codes(labels, len(engine), lambda: held_samples(engine.window)["label"])
+        return codes, context.clocks(times)
 
     def _forget_vanished_features(self) -> None:
         """Keep memory bounded by the window where keys never stop appearing, as words do."""
@@ -118,9 +130,10 @@ class NumericDetector(Detector):
 
     def _own_state(self) -> dict[str, Any]:
         features = [savable(name) for name in self._columns.names]
-        return {"features": features, "window": self._engine.to_state()}
+        return {"features": features, "window": self._engine.to_state(), **self._context.to_state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
+        self._context.restore(state)
         self._engine = Engine(self._engine.settings, state["window"])
         self._empty = not len(self._engine)
         if not self._empty:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from streamnovelty.errors import InputError
 
-# A QUOTED field is a number that came as text. Its other spellings go to a CATEGORY of its name.
+# A QUOTED field is a number that first came as text.
 NUMBER, FLAG, QUOTED, VECTOR, CATEGORY = "number", "flag", "quoted", "vector", "category"
 KINDS = (NUMBER, FLAG, QUOTED, VECTOR, CATEGORY)
 LARGEST = 1e150
 MOST_COLUMNS = 32768
+_MOST_UNUSUAL_COLUMNS = 1024
 
 
 class Field(NamedTuple):
@@ -22,17 +23,26 @@ class Field(NamedTuple):
     def columns(self) -> slice:
         return slice(self.start, self.start + self.length)
 
+    @property
+    def key(self) -> tuple[Hashable, int]:
+        """One name may have a category, a number and vectors of several lengths."""
+        return self.name, 0 if self.kind == CATEGORY else self.length if self.kind == VECTOR else 1
+
 
 class Fields:
     """In order of appearance. For a time series, `derived` more columns follow each number.
 
-    `texts` holds what the categories' codes stand for, and `changes` counts changes of layout.
+    `texts` holds what the categories' codes stand for, and `changes` counts changes of columns.
+    `order` names the values of a bare vector, after the first sample. `usual` marks the columns
+    that the scale in use knows.
     """
 
     def __init__(self, derived: int, fields: Iterable[Field] = ()) -> None:
         self.derived, self.changes = derived, 0
         self.texts: dict[int, str] = {}
-        self._fields = {(field.name, field.kind == CATEGORY): field for field in fields}
+        self.order: list[Hashable] = []
+        self.usual = b""
+        self._fields = {field.key: field for field in fields}
         self._mark_used()
 
     def __iter__(self) -> Iterator[Field]:
@@ -41,11 +51,21 @@ class Fields:
     def __len__(self) -> int:
         return len(self._fields)
 
-    def numeric(self, name: Hashable) -> Field | None:
-        return self._fields.get((name, False))
+    def get(self, name: Hashable, values: int) -> Field | None:
+        """The field of this name that holds so many numbers, or with 0 a category."""
+        return self._fields.get((name, values))
 
-    def category(self, name: Hashable) -> Field | None:
-        return self._fields.get((name, True))
+    def is_usual(self, field: Field) -> bool:
+        return any(self.usual[field.columns])
+
+    def is_crowded(self, borrowed: int) -> bool:
+        """Whether so many fields come and go that one more says nothing. Scoring borrows some."""
+        held = self.columns_used - borrowed
+        return (
+            held >= _MOST_UNUSUAL_COLUMNS
+            and len(self.usual) > 0
+            and held - self.usual.count(1) >= _MOST_UNUSUAL_COLUMNS
+        )
 
     def add(self, name: Hashable, kind: str, values: int = 1) -> Field:
         """Take the first columns that are free, so that vanished fields make room for new ones."""
@@ -53,14 +73,16 @@ class Fields:
         start = (self._used + bytes(length)).find(bytes(length))
         if start + length > MOST_COLUMNS:
             raise InputError(f"field {name!r} is one too many: the limit is {MOST_COLUMNS} columns")
-        self._fields[name, kind == CATEGORY] = field = Field(name, kind, start, length)
+        field = Field(name, kind, start, length)
+        self._fields[field.key] = field
+        self.columns_used += length
         self._used[field.columns] = b"\1" * length
         self.width, self.changes = len(self._used), self.changes + 1
         return field
 
     def drop(self, fields: list[Field]) -> None:
         for field in fields:
-            del self._fields[field.name, field.kind == CATEGORY]
+            del self._fields[field.key]
         if fields:
             self._mark_used()
 
@@ -69,14 +91,9 @@ class Fields:
         if len(self._fields) > count:
             self.drop(list(self)[count:])
 
-    def vector_names(self) -> list[Hashable]:
-        """What the values of a bare vector are called: their positions, or the fields in order."""
-        names = list(dict.fromkeys(field.name for field in self))
-        positions = [name for name in names if type(name) is int and 0 <= name < MOST_COLUMNS]
-        return list(range(max(positions) + 1)) if names and positions == names else names
-
     def _mark_used(self) -> None:
         self._used = bytearray(max((field.columns.stop for field in self), default=0))
         for field in self:
             self._used[field.columns] = b"\1" * field.length
+        self.columns_used = self._used.count(1)
         self.width, self.changes = max(len(self._used), 1), self.changes + 1

@@ -1,6 +1,9 @@
-"""A nested record as named values, each None, a number, text or a vector."""
+"""A nested record as named values, each a number, text or a vector. Missing ones are left out."""
 
+import array
+import re
 from collections.abc import Hashable, Iterator, Mapping
+from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -8,46 +11,56 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
-from streamnovelty.features.tables import is_present
+from streamnovelty.features.tables import Category, is_present
 
 # A shorter list is a few separate values, such as [latitude, longitude].
 SHORTEST_VECTOR = 16
-LONGEST_TEXT = 80
+_LONGEST_TEXT = 80
 _DEEPEST = 100
+# Every date is new, and none is news.
+_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d)").match
 
 
 def flatten(record: Mapping[Any, Any], depth: int = 0) -> Iterator[tuple[Hashable, Any]]:
-    for name, value in record.items():
-        if isinstance(value, np.generic):
-            value = value.item()
+    if depth > _DEEPEST:
+        raise InputError(f"a record is nested more than {_DEEPEST} deep")
+    for name, given in record.items():
+        value = given if type(given) in (float, int, str) else _plain(given)
         if isinstance(value, str):
-            yield name, value.strip() or None
-        elif isinstance(value, float | int | Real | Decimal):
-            yield name, value if value == value else None
-        elif isinstance(value, Mapping | list | tuple | np.ndarray):
-            if depth == _DEEPEST:
-                raise InputError(f"a record is nested more than {_DEEPEST} deep")
-            yield from (
-                flatten(_members(name, value), depth + 1)
-                if _opens(value)
-                else [(name, _whole(value))]
-            )
-        else:  # Dates, enums and the like count by their text.
-            yield name, str(value) if is_present(value) else None
+            if isinstance(value, Category) or ((value := value.strip()) and not _DATE(value)):
+                yield name, value
+        elif isinstance(value, Mapping):
+            yield from flatten({f"{name}.{key}": part for key, part in value.items()}, depth + 1)
+        elif isinstance(value, list | np.ndarray):
+            if len(value) >= SHORTEST_VECTOR or set(map(type, value)) == {str}:
+                yield name, _whole(value)
+            else:
+                yield from flatten({f"{name}[{i}]": v for i, v in enumerate(value)}, depth + 1)
+        elif is_present(value):
+            yield name, value
 
 
-def _opens(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return True
-    return len(value) < SHORTEST_VECTOR and not (
-        len(value) and all(isinstance(v, str) for v in value)
-    )
+def shortened(text: str) -> str:
+    """Text as explanations show it. Lone surrogates, which no file could hold, are replaced."""
+    return text[:_LONGEST_TEXT].encode(errors="replace").decode()
 
 
-def _members(name: Hashable, value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping):
-        return {f"{name}.{key}": member for key, member in value.items()}
-    return {f"{name}[{i}]": member for i, member in enumerate(value)}
+def _plain(value: Any) -> Any:
+    """Any value as None, a number, text, a mapping, a list or an array."""
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, date | time | np.datetime64):
+        return None
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, tuple | set | frozenset):
+        return list(value) if isinstance(value, tuple) else sorted(value, key=str)
+    if hasattr(value, "__array__") or isinstance(value, array.array):
+        values = np.asarray(value)
+        return values if values.ndim else _plain(values.item())
+    if isinstance(value, Real | Decimal | str | Mapping | list):
+        return value
+    return Category(value) if is_present(value) else None
 
 
 def _whole(values: Any) -> Any:

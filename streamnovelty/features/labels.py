@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.errors import InputError
 from streamnovelty.features.tables import is_present
 from streamnovelty.kernels.compile import Array
 
@@ -16,16 +15,13 @@ class Labels:
         self._codes = {name: code for code, name in self.names.items()}
 
     def code(self, label: Any) -> int:
-        try:
-            code = self._codes.get(label)
-        except TypeError:
-            raise InputError(f"a label must be hashable, and {label!r} is not") from None
+        code = self._codes.get(label)
         if code is not None:
             return code
         if not is_present(label):
             return 0
         code = (next(reversed(self.names), 0) + 1) % 2**31 or 1
-        label = label.item() if isinstance(label, np.generic) else label
+        label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
         self.names[code], self._codes[label] = label, code
         return code
 

@@ -1,12 +1,19 @@
 """The shapes that a batch can take: a data frame, a 2-D array, or a list of samples."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnovelty.errors import InputError
 from streamnovelty.kernels.compile import Array
+
+
+class Category(str):
+    """Text that names a category even where it looks like a number, as a status code does."""
+
+    __slots__ = ()
 
 
 class Table(NamedTuple):
@@ -18,12 +25,15 @@ class Table(NamedTuple):
 
 def as_batch(batch: Any) -> Table | Sequence[Any]:
     """A table where the batch is all numbers, and otherwise its samples."""
+    if isinstance(batch, Iterator | deque):
+        batch = list(batch)
     if isinstance(batch, list | tuple) and (not batch or isinstance(batch[0], Mapping)):
         return batch
     if hasattr(type(batch), "columns"):
         return _from_frame(batch)
     try:
-        values = np.asarray(batch)
+        masked = isinstance(batch, np.ma.MaskedArray)
+        values = np.asarray(batch.tolist() if masked else batch)
     except ValueError:  # Rows of unequal length: the row-by-row path names the odd one.
         return list(batch)
     if values.ndim != 2:
@@ -42,11 +52,17 @@ def _from_frame(native: Any) -> Table | Sequence[Any]:
     frame = nw.from_native(native)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
+    if frame.is_empty():
+        return []
     if all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.values()):
         values = frame.to_numpy()
         if values.dtype.kind in "biuf":
             return Table(list(frame.columns), values.astype(float, copy=False))
-    return list(frame.iter_rows(named=True))
+    samples = list(frame.iter_rows(named=True))
+    for name, dtype in frame.schema.items():
+        for sample in samples if dtype in (nw.Categorical, nw.Enum) else ():
+            sample[name] = Category(sample[name]) if is_present(sample[name]) else None
+    return samples
 
 
 def is_present(value: Any) -> bool:
@@ -68,7 +84,10 @@ def beside(values: Any, count: int, name: str) -> list[Any] | None:
     """The `y` or `t` of a batch, checked to have one value for each row."""
     if values is None:
         return None
-    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != count:
+    if not isinstance(values, list | tuple | range):
+        is_series = len(getattr(values, "shape", ())) == 1
+        values = list(values if is_series else np.asarray(values).ravel())
+    if len(values) != count:
         raise InputError(f"{name} must have one value for each of the {count} rows")
     return values if isinstance(values, list) else list(values)
 
@@ -77,6 +96,8 @@ def named(sample: Any, names: Sequence[Hashable] | None) -> Mapping[Any, Any]:
     """A sample as a mapping. A vector takes the `names` learnt so far, or else its positions."""
     if isinstance(sample, Mapping):
         return sample
+    if hasattr(type(sample), "columns"):
+        raise InputError("a data frame is a batch: pass it to the *_many methods")
     if hasattr(sample, "items"):  # a pandas row
         return dict(sample.items())
     values = sample.tolist() if isinstance(sample, np.ndarray) else sample

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.features.tables import Category
 from streamnovelty.features.times import AmbiguousDate, TimeReader
 from streamnovelty.monitor.columns import Columns, as_text, open_object, scalar
 from streamnovelty.monitor.ports import Record
@@ -47,8 +48,9 @@ class Roles:
         for field in layout.named:
             del features[field]
         for field in layout.text:
-            if isinstance(value := features[field], int | float | np.number) and value == value:
-                features[field] = as_text(value)
+            value = features[field]
+            if isinstance(value, str | int | float | np.number) and value == value:
+                features[field] = Category(as_text(value)) or None
         label = None if layout.label is None else scalar(record, layout.label)
         if label is not None and not isinstance(label, str | int | float):
             label = str(label)

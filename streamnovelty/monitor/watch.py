@@ -6,7 +6,6 @@ from datetime import timedelta
 from typing import Any, Self
 
 from streamnovelty.decision.results import Assessment
-from streamnovelty.detectors.base import hashable
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, RecordError, StateError
 from streamnovelty.monitor.columns import Columns, Names
@@ -27,11 +26,7 @@ class Plan:
     @classmethod
     def of(cls, detector: NoveltyDetector | None, names: Names, time_format: str | None) -> Self:
         template = NoveltyDetector() if detector is None else detector
-        try:
-            fields = template.to_state()["fields"] if template.n_samples else []
-        except StateError:  # It has names or labels that are Python objects.
-            fields = []
-        return cls(template, Columns(names, (hashable(name) for name, *_ in fields)), time_format)
+        return cls(template, Columns(names, template.fields), time_format)
 
     @property
     def uses_times(self) -> bool:

@@ -143,9 +143,9 @@ def test_an_embedding_and_a_number_beside_it_both_count():
 
 def test_numbers_written_as_text_are_numbers():
     detector = trained([{"x": f"{x['a']:.3f}"} for x in noise(300)])
-    assert (blamed(detector, {"x": "25"}).value, blamed(detector, {"x": "n/a"}).value) == (
+    assert (blamed(detector, {"x": "25"}).value, blamed(detector, {"x": "err"}).value) == (
         25,
-        "n/a",
+        "err",
     )
 
 
