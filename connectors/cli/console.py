@@ -72,8 +72,8 @@ def report_end(stats: Stats, key: str | None) -> None:
     log.info("%s", summarise(stats))
     if stats.records and stats.warming == stats.records:
         keys = stats.models_in_memory + stats.models_spilled + stats.models_dropped
-        models = f"each of the {keys:,} values of {key!r} has a model that" if key else "the model"
-        log.warning("no record got a score: %s must first see more records with values", models)
+        shared = f", since the records were split among {keys:,} values of {key!r}"
+        log.warning("no record got a score: warm-up has not ended%s", shared if keys > 1 else "")
 
 
 def summarise(stats: Stats) -> str:

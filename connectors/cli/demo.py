@@ -2,7 +2,6 @@
 
 import heapq
 import sys
-from typing import Any
 
 import click
 
@@ -13,6 +12,7 @@ from streamnovelty.monitor.ports import Record, Result
 
 TRUTH = "anomaly"
 SHOWN = 5
+_REASON = "      {name} was {value}, expected {expected} ({share:.0%} of the novelty)"
 INTRODUCTION = """\
 Statlog (Shuttle), from the UCI repository by way of River: nine sensors of a NASA space shuttle.
 Each record is scored, then learnt. The model never sees which ones the data set calls anomalies.
@@ -55,6 +55,8 @@ class Findings(PassiveSink):
                     self._novel.append((result, truth))
 
     def describe(self) -> list[str]:
+        from streamnovelty.connectors.web.describe import describe_blame
+
         anomalies, found = sum(self._truths), sum(truth for _, truth in self._novel)
         if not 0 < anomalies < len(self._truths):
             return []
@@ -63,8 +65,7 @@ class Findings(PassiveSink):
             verdict = "an anomaly" if truth else "labelled normal"
             lines.append(f"  record {result.id:<6} score {result.score:<6.3g} {verdict}")
             lines += [
-                f"      {blame.name} was {_short(blame.value)}, expected {_short(blame.expected)}"
-                f" ({blame.share:.0%} of the novelty)"
+                _REASON.format_map(describe_blame(blame))
                 for blame in (result.explanation.features[:2] if result.explanation else ())
             ]
         return [
@@ -86,7 +87,3 @@ class Findings(PassiveSink):
         ranking = Ranking(scores[truths])
         ranking.add_normal(scores[~truths])
         return ranking.roc_auc()
-
-
-def _short(value: Any) -> str:
-    return f"{value:.5g}" if isinstance(value, float) else str(value)

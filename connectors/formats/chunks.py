@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 
 from streamnovelty.errors import InputError
 
-CHUNK = 1 << 18
+CHUNK = 1 << 19
 IDLE_SECONDS = 0.2
 _GZIP = b"\x1f\x8b"
 
@@ -77,6 +77,13 @@ class Chunks:
         found = checksum_of_start(self._file, length)
         self._file.seek(0)
         return found == checksum
+
+    def byte_at(self, offset: int) -> bytes:
+        """Nothing if the file ends before. Call before reading."""
+        self._file.seek(offset)
+        byte = self._file.read(1)
+        self._file.seek(0)
+        return byte
 
     def close(self) -> None:
         if self._owned:

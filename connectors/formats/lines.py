@@ -21,6 +21,10 @@ codecs.register_error(
 )
 
 
+class Unended(list[str]):
+    """The input's last line, if it has no line end. Its writer may be in the middle of it."""
+
+
 def split_lines(chunks: Iterable[bytes], encoding: str) -> Iterator[list[str]]:
     """Yield the lines that each chunk completes, without their LF, CRLF or CR."""
     rest, after_return = "", False
@@ -35,7 +39,7 @@ def split_lines(chunks: Iterable[bytes], encoding: str) -> Iterator[list[str]]:
         rest = lines.pop()
         yield lines
     if rest:
-        yield [rest]
+        yield Unended([rest])
 
 
 def is_sound(text: str) -> bool:

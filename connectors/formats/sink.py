@@ -78,10 +78,11 @@ class FileSink:
             self._checksum = zlib.crc32(data, self._checksum)
 
     def position(self) -> Any:
-        if self._file is not None and self._regular:
-            with self._reporting():
-                self._cut_back(self._file)
-                os.fsync(self._file.fileno())
+        if self._file is None or not self._regular:
+            return None
+        with self._reporting():
+            self._cut_back(self._file)
+            os.fsync(self._file.fileno())
         return [self._length, self._checksum]
 
     def close(self) -> None:

@@ -1,18 +1,22 @@
 """Records from a CSV or JSON Lines file or pipe."""
 
-from typing import Any
+import logging
+from typing import Any, Literal
 
 import msgspec
 
 from streamnovelty.connectors.formats.chunks import Chunks
 from streamnovelty.connectors.formats.layout import Layout, settle
-from streamnovelty.connectors.formats.lines import split_lines
+from streamnovelty.connectors.formats.lines import Unended, split_lines
 from streamnovelty.connectors.formats.options import FormatOptions, fold
 from streamnovelty.connectors.formats.table import Table
 from streamnovelty.errors import StateError
 from streamnovelty.monitor.ports import Batch
 
+log = logging.getLogger(__name__)
+
 BATCH_LINES = 4096
+_Fate = Literal["read", "refused"] | None
 
 
 class _Position(msgspec.Struct):
@@ -24,6 +28,8 @@ class _Position(msgspec.Struct):
     checksum: int = 0
     flags: list[Any] = []
     layout: Layout | None = None
+    unended: _Fate = None
+    """What became of the last line, if it had no line end."""
 
 
 class FileSource:
@@ -38,7 +44,8 @@ class FileSource:
         self._layout: Layout | None = None
         self._waiting: list[str] = []
         self._used = self._skip = self._next_id = 0
-        self._hungry, self._ended = True, False
+        self._hungry, self._ended, self._has_last_line = True, False, False
+        self._unended: _Fate = None
 
     @property
     def description(self) -> str | None:
@@ -65,6 +72,7 @@ class FileSource:
             if arrived == []:
                 return Batch()
             self._waiting += arrived or []
+            self._has_last_line |= isinstance(arrived, Unended)
         if self._layout is None:
             self._layout = settle(self._waiting, self._ended, self._options)
             if self._layout is None:
@@ -80,6 +88,9 @@ class FileSource:
         batch = decoded.batch(self._next_id, self._used + 1)
         self._next_id += len(batch.ids) + len(batch.rejects)
         self._drop(decoded.lines)
+        if self._has_last_line and not self._waiting:
+            refused = batch.rejects and batch.rejects[-1].line == self._used
+            self._unended = "refused" if refused else "read"
         return batch
 
     def position(self) -> Any:
@@ -87,7 +98,7 @@ class FileSource:
         if self._chunks.resumable:
             position.lines, position.layout = self._used + self._skip, self._layout
             position.offset, position.checksum = self._chunks.identity
-            position.flags = self._flags
+            position.flags, position.unended = self._flags, self._unended
         return msgspec.to_builtins(position, order="deterministic")
 
     def seek(self, position: Any) -> None:
@@ -113,9 +124,22 @@ class FileSource:
                     "rewritten; restore that file, or use a new --state folder"
                 )
         self._next_id, self._skip, self._layout = saved.next_id, saved.lines, saved.layout
+        if saved.offset is not None and saved.unended:
+            self._resume_unended(saved.unended, self._chunks.byte_at(saved.offset))
 
     def close(self) -> None:
         self._chunks.close()
+
+    def _resume_unended(self, fate: _Fate, following: bytes) -> None:
+        """Half a line is nearly always refused. It has then touched no model, and gets its turn."""
+        if not following:
+            self._unended = fate
+        elif following in b"\r\n":
+            return
+        elif fate == "refused":
+            self._next_id, self._skip = self._next_id - 1, self._skip - 1
+        else:
+            log.warning("line %d has grown since it was read; the rest is skipped", self._skip)
 
     def _drop(self, count: int) -> int:
         del self._waiting[:count]

@@ -51,12 +51,13 @@ class Table(msgspec.Struct, tag="table"):
         if not cells:
             return decoded
         faults: dict[int, str] = {}
-        values = [
-            _verbatim(part) if fold(column.name) in text_fields else column.convert(part, faults)
-            for column, part in zip(self.columns, cells, strict=True)
-        ]
-        names = [column.name for column in self.columns]
-        decoded.records = list(map(dict, map(zip, repeat(names), zip(*values, strict=True))))
+        blank = dict.fromkeys(column.name for column in self.columns)
+        decoded.records = list(map(dict.copy, repeat(blank, len(cells[0]))))
+        for column, part in zip(self.columns, cells, strict=True):
+            name = column.name
+            values = _verbatim(part) if fold(name) in text_fields else column.convert(part, faults)
+            for record, value in zip(decoded.records, values, strict=True):
+                record[name] = value
         for index, reason in faults.items():
             place, start, end = spans[index] if spans else (index, index, index + 1)
             decoded.faults.append(Fault(place, start, reason, "\n".join(lines[start:end])))
@@ -88,7 +89,7 @@ class Table(msgspec.Struct, tag="table"):
             elif not any(map(str.strip, row)) or self._is_header(row):
                 continue
             elif len(row) < width or any(map(str.strip, row[width:])):
-                reason = f"the row has {len(row)} cells where the table has {width}"
+                reason = f"the table has {width} columns, and this row has {len(row)}"
                 decoded.faults.append(Fault(place, start, reason, lines[start]))
             elif self.dated and row[0].strip().lower() in _SUMMARIES:
                 decoded.faults.append(Fault(place, start, "the row sums up others", lines[start]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from itertools import chain, repeat
+from itertools import chain, repeat, zip_longest
 from typing import Any
 
 from streamnovelty.monitor.adapters import CallableSink, name_hooks
@@ -30,9 +30,11 @@ class Outputs:
         self._all: list[Sink | RejectSink] = [self._rejects, *self._sinks]
         self._observers = list(observers)
         self._stats = stats
+        self._resumed: list[Any] = []
         self.delivery = Delivery(name_hooks(hooks), durable=durable)
 
     def seek(self, positions: list[Any]) -> None:
+        self._resumed = positions
         for sink, position in zip(self._all, chain(positions, repeat(None)), strict=False):
             sink.seek(position)
 
@@ -57,8 +59,12 @@ class Outputs:
             observe(alert)
 
     def flush(self) -> list[Any]:
-        """Make everything written durable, and return the positions for `seek`."""
-        return [sink.position() for sink in self._all]
+        """Make everything written durable, and return the positions for `seek`.
+
+        A file that this run goes without keeps its position, or the next would empty it.
+        """
+        positions = zip_longest([sink.position() for sink in self._all], self._resumed)
+        return [resumed if now is None else now for now, resumed in positions]
 
     def close(self) -> None:
         with ExitStack() as stack:

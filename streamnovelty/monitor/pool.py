@@ -13,7 +13,7 @@ from streamnovelty.monitor.watch import Outcome, Plan, Watch
 
 log = logging.getLogger(__name__)
 
-_MAX_STRIDE = 1024
+_MAX_STRIDE = 4096
 _OBJECT_BYTES = 6000
 """Roughly what a watch's Python objects take beside the detector's arrays."""
 

@@ -195,5 +195,34 @@ def test_a_misspelt_column_leaves_the_last_output(command):
 
 
 def test_a_run_that_never_left_warm_up_says_so(command):
-    assert "values of 'load' has a model" in command("run in.jsonl --key load").stderr
+    assert "values of 'load'" in command("run in.jsonl --key load").stderr
     assert "no record got a score" not in command("run in.jsonl --key host").stderr
+
+
+@pytest.mark.parametrize("text", [json_lines(readings(200)), table(readings(200, hosts=1))])
+def test_a_line_that_was_half_written_is_read_again(command, text):
+    cut = text.index("\n", len(text) // 2) + 12
+    Path("log").write_text(text[:cut])
+    for _ in range(2):
+        command("run log --state s --output out --rejects bad")
+    assert len(Path("bad").read_text().splitlines()) == 1
+    Path("log").write_text(text)
+    command("run log --state s --output out --rejects bad")
+    assert Path("out").read_text() == command("run log").stdout
+
+
+def test_a_last_line_without_an_end_is_scored_once(command):
+    Path("log").write_text("load\n1\n2\n3")
+    assert len(command("run log --state s").stdout.splitlines()) == 3
+    assert command("run log --state s").stdout == ""
+    Path("log").write_text("load\n1\n2\n35\n4\n")
+    resumed = command("run log --state s")
+    assert [row["id"] for row in parse_lines(resumed.stdout)] == [3]
+    assert "line 4 has grown" in resumed.stderr
+
+
+def test_a_run_without_the_output_files_does_not_cost_them(command):
+    Path("log").write_text("load\n1\n2\n3\nx\n")
+    for flags in ("--output out --rejects bad", "", "--output out --rejects bad"):
+        command(f"run log --state s {flags}")
+    assert [len(Path(name).read_text().splitlines()) for name in ("out", "bad")] == [3, 1]
