@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamnovelty.features import fields as kinds
+from streamnovelty.features.counters import find_counters, fit_guards, outgrown
 from streamnovelty.features.fields import Field, Fields
 from streamnovelty.features.flatten import SHORTEST_VECTOR
 from streamnovelty.features.history import RESIDUAL
@@ -34,7 +35,7 @@ def fit_scale(fields: Fields, rows: Array) -> Scale:
         usual[field.columns] = True
     surprise = _jump(max(present[:, ~usual].any(axis=1).sum(), 1) / len(rows))
 
-    counters = _counters(known, rows)
+    counters = find_counters(known, rows)
     numeric = [f for f in known if f.kind != kinds.CATEGORY and f not in counters] or counters
     sources = np.array([column for field in numeric for column in _compared(field)], int)
     sources = sources[present[:, sources].any(axis=0)]
@@ -43,6 +44,8 @@ def fit_scale(fields: Fields, rows: Array) -> Scale:
     numbers = np.zeros(rows.shape[1], bool)
     numbers[[field.start for field in numeric if field.kind != kinds.VECTOR]] = True
     links = fit_links(axes, numbers[sources], rows)
+    if muted := [field for field in counters if field not in numeric]:
+        axes = np.concatenate([axes, fit_guards(muted, rows)], dtype=AXIS)
 
     categories, levels, width = [], [np.zeros(0, LEVEL)], 1 + len(axes)
     for field in known:
@@ -77,11 +80,13 @@ def has_moved(old: Scale, new: Scale) -> bool:
         and np.array_equal(old.categories["source"], new.categories["source"])
         and np.array_equal(old.levels[["code", "axis"]], new.levels[["code", "axis"]])
         and np.array_equal(old.axes["gain"] > 0, new.axes["gain"] > 0)
+        and np.array_equal(old.axes["jump"] < 0, new.axes["jump"] < 0)
     ):
         return True
-    varies, jumps = old.axes["gain"] > 0, np.maximum(old.axes["jump"], new.axes["jump"]) > 0.5
+    varies = (old.axes["gain"] > 0) & (old.axes["jump"] >= 0)
+    jumps = np.maximum(old.axes["jump"], new.axes["jump"]) > 0.5
     gains = np.abs(np.log(old.axes["gain"][varies]) - np.log(new.axes["gain"][varies]))
-    steps = [np.r_[s.surprise, s.axes["jump"], s.categories["unseen"]] for s in (old, new)]
+    steps = [np.r_[s.surprise, s.axes["jump"].clip(0), s.categories["unseen"]] for s in (old, new)]
     ties = [np.bincount(s.links["follower"], s.links["gain"], 1 + len(s.axes)) for s in (old, new)]
     return bool(
         gains.max(initial=0) > 0.4
@@ -89,6 +94,7 @@ def has_moved(old: Scale, new: Scale) -> bool:
         or np.abs(np.log1p(steps[0]) - np.log1p(steps[1])).max() > 0.6
         or np.abs(np.log((3 + ties[0]) / (3 + ties[1]))).max() > 0.5
         or (old.axes["centre"] != new.axes["centre"])[jumps].any()
+        or outgrown(old.axes, new.axes)
     )
 
 
@@ -128,7 +134,7 @@ def _fit_axes(rows: Array, sources: Array, capped_at: float) -> Array:
     spread = np.maximum(cap * np.sqrt(np.square(capped).sum(axis=1) / moved), 0.04 * tail)
     axes, share = np.zeros(len(sources), AXIS), moved / counts
     axes["source"], axes["centre"] = sources, centres
-    axes["gain"] = np.where(still, 0, 1 / np.maximum(spread, 1e-150))
+    axes["gain"] = np.where(still, 0, 1 / np.maximum(spread, 1e-300))
     axes["jump"] = _jump(share, share[share < _RARE_SHARE].sum()) + still
     return axes
 
@@ -156,21 +162,6 @@ def _level_gains(axes: Array, group: Array, fewest: int) -> None:
         if np.median(apart) < 0.7:
             kept = np.clip(2 * (apart - np.log(10)), 0, apart)
             axes["gain"][group] = np.exp(common + np.sign(logs - common) * kept)
-
-
-def _counters(known: Iterable[Field], rows: Array) -> list[Field]:
-    """Row numbers, running totals and clocks: every value is new, and none is news."""
-    numbers = [field for field in known if field.kind in (kinds.NUMBER, kinds.QUOTED)]
-    steps = np.diff(rows[:, [field.start for field in numbers]], axis=0)
-    ups, downs = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    rising = (2 * ups >= np.maximum((steps == steps).sum(axis=0), 8)) & (50 * downs <= ups)
-    counters = []
-    for field in (numbers[i] for i in np.flatnonzero(rising)):
-        values = rows[:, field.start]
-        # A measurement that happens to be rising is neither whole nor of a timestamp's size.
-        if np.nanmin(values) > 1e9 or not np.nan_to_num(values % 1).any():
-            counters.append(field)
-    return counters
 
 
 def _fit_levels(codes: Array, few: int) -> tuple[Array, float]:

@@ -20,10 +20,14 @@ _SPANS = (16, 4)
 # The newest input's weight. A residual's is high, so that one value at the wrong hour shows.
 _NEWEST = (1 / 16, 0.4)
 _SLOW = 500
+# The level and the reach each start from this many values, so that a glitch seeds neither.
+_SEEDS = 9
 _DAY, _WEEK = 24, 168
 
 TRACK = record(
     seen="i8",
+    moves="i8",  # from the level, while there was no reach
+    seeds=("f8", _SEEDS),
     level="f8",  # the slow mean
     reach="f8",  # the furthest that values have lately been from it
     errors=("f8", 3),  # of guessing by the level, by the day and by the week
@@ -81,14 +85,50 @@ def _derive(tracks: Array, columns: Array, rows: Array, times: Array, advance: b
     for i in range(len(rows)):
         for j in range(len(tracks)):
             values = rows[i, columns[j] : columns[j] + 1 + DERIVED]
-            if not math.isnan(values[0]):
+            if math.isnan(values[0]):
+                continue
+            if tracks[j].seen < _SEEDS:
+                _start(tracks[j], values, advance)
+            else:
                 _step(tracks[j], values, times[i], advance)
+
+
+@inline
+def _start(track: np.record, values: Array, advance: bool) -> None:
+    values[1], values[2], values[RESIDUAL] = values[0], 0.0, 0.0
+    if advance:
+        track.seeds[track.seen % _SEEDS] = values[0]
+        track.seen += 1
+        track.level = level = _ranked(track.seeds, _SEEDS // 2)
+        track.averages[0] = track.latest[0, 0] = track.latest[0, 1] = level
+
+
+@inline
+def _ranked(values: Array, rank: int) -> float:
+    least = np.inf
+    for value in values:
+        not_above = 0
+        for other in values:
+            not_above += other <= value
+        least = min(least, value) if not_above > rank else least
+    return least
+
+
+@inline
+def _follow_reach(track: np.record, move: float) -> None:
+    if track.reach > 0:
+        track.reach = max(track.reach * (1 - 1 / (4 * _SLOW)), min(move, 1.25 * track.reach))
+    elif move > 0:
+        track.seeds[track.moves % _SEEDS] = move
+        track.moves += 1
+        if track.moves % _SEEDS == 0:
+            track.reach = 4 * _ranked(track.seeds, _SEEDS // 4)
 
 
 @inline
 def _step(track: np.record, values: Array, time: float, advance: bool) -> None:
     value = values[0]
-    level = daily = weekly = track.level if track.seen else value
+    level = daily = weekly = track.level
     # A glitch must not linger in the averages. A lasting shift soon widens the reach.
     value = min(max(value, level - 4 * track.reach), level + 4 * track.reach)
     hour = track.hour
@@ -110,8 +150,7 @@ def _step(track: np.record, values: Array, time: float, advance: bool) -> None:
     values[2] = _average(track, 1, residual, advance)
     if advance:
         track.seen += 1
-        move, reach = abs(values[0] - level), track.reach
-        track.reach = max(reach * (1 - 1 / (4 * _SLOW)), min(move, 1.25 * reach) if reach else move)
+        _follow_reach(track, abs(values[0] - level))
         track.level = level + (value - level) / min(track.seen, _SLOW)
         for g in range(3):
             errors[g] += (abs(value - guesses[g]) - errors[g]) / _SLOW
@@ -122,13 +161,10 @@ def _step(track: np.record, values: Array, time: float, advance: bool) -> None:
 @inline
 def _average(track: np.record, which: int, newest: float, advance: bool) -> float:
     """Past inputs count as medians of three, so that a lone spike is novel once, with no echo."""
-    latest, average = track.latest[which], newest
-    before, earlier = (latest[0], latest[1]) if track.seen else (newest, newest)
-    if track.seen:
-        average = track.averages[which]
-        average += (_median(newest, before, earlier) - average) / _SPANS[which]
+    latest, average = track.latest[which], track.averages[which]
+    average += (_median(newest, latest[0], latest[1]) - average) / _SPANS[which]
     if advance:
-        track.averages[which], latest[0], latest[1] = average, newest, before
+        track.averages[which], latest[0], latest[1] = average, newest, latest[0]
     return average + (newest - average) * _NEWEST[which]
 
 

@@ -14,6 +14,7 @@ _FURTHEST = 1e100
 _LEVEL_STEP = 2.0
 
 # A coordinate is (x - centre) * gain, plus `jump` in the same direction for any move at all.
+# A negative `jump` makes a dead zone about the centre.
 AXIS = record(source="i8", centre="f8", gain="f8", jump="f8")
 # A category's coordinates run from `first` to `stop`. The first is `unseen` for a value that is
 # not among its `levels`, and each frequent level has one more.
@@ -62,7 +63,7 @@ def apply_scale(scale: Scale, rows: Array, points: Array) -> None:
             if abs(move) <= SAME * abs(axis.centre):
                 point[1 + j] = 0.0
             elif move == move:
-                size = min(abs(move) * axis.gain + axis.jump, _FURTHEST)
+                size = min(max(abs(move) * axis.gain + axis.jump, 0.0), _FURTHEST)
                 point[1 + j] = math.copysign(size, move)
             else:
                 point[1 + j], complete = np.nan, False

@@ -99,7 +99,7 @@ def test_a_large_unit_does_not_decide():
     assert blamed(trained(records), {"bytes": 1e9, "ratio": 5}).name == "ratio"
 
 
-@pytest.mark.parametrize("unit", [1e-100, 1e100])
+@pytest.mark.parametrize("unit", [1e-200, 1e100])
 def test_units_do_not_change_scores(unit):
     points = np.random.default_rng(0).normal(size=(600, 3))
     scaled = NoveltyDetector().score_learn_many(points * [unit, 1, 1])
@@ -116,6 +116,17 @@ def test_ids_prose_and_counters_change_nothing():
     assert NoveltyDetector().score_learn_many(extra) == pytest.approx(
         NoveltyDetector().score_learn_many(plain)
     )
+
+
+def test_a_counter_may_run_on_or_reset_but_not_be_absurd():
+    detector = trained([x | {"q": i} for i, x in enumerate(noise(1500))])
+    assert not any(detector.assess_one(ORDINARY | {"q": q}).novel for q in (0, 1e9))
+    assert all(blamed(detector, ORDINARY | {"q": q}).name == "q" for q in (-1e9, 1e12))
+
+
+def test_a_clock_that_is_coarser_than_the_records_is_left_out():
+    records = [x | {"at": 1_700_000_000 + i // 100} for i, x in enumerate(noise(3000))]
+    assert sum(row > 300 for row in novel_rows(records)) <= 6
 
 
 def test_nested_fields_flags_and_short_lists_go_by_their_own_names():

@@ -58,6 +58,16 @@ def test_a_glitch_hides_neither_a_later_spike_nor_a_small_shift(at, length):
     assert novel[at + 800 :].any()
 
 
+@pytest.mark.parametrize("glitch", [slice(1), slice(4), slice(2, 3), slice(20, 24)], ids=str)
+def test_an_early_glitch_blinds_nothing(glitch):
+    values = np.random.default_rng(0).normal(size=(1040, 1))
+    values[: glitch.start or 0], values[glitch], values[700] = 0, 1e6, 9
+    values[1000:] += 3
+    novel = novelties(values)
+    assert novel[700]
+    assert novel[1000:].any()
+
+
 @pytest.mark.parametrize("noise", [0, 1])
 def test_a_lone_spike_has_no_echo(noise):
     values = noise * np.random.default_rng(0).normal(size=(1600, 1))

@@ -14,7 +14,7 @@ def test_context_equals_the_twins(step):
     times = 1.7e9 + np.cumsum(step * rng.integers(0, 3, 900))
     hours = np.nan_to_num(times) // 3600
     values = 10 * (hours % 24 < 8) * (hours % 168 < 120) + rng.standard_t(3, 900)
-    values[:5], values[400:403] = 1, 1e9
+    values[:15], values[0], values[400:403] = 1, -9999, 1e9
     values[700:] += 500
     values[rng.integers(5, 900, 30)] = np.nan
 

@@ -31,8 +31,9 @@ def _spread(moves, capped_at):
 
 def context(values, times):
     """For each value: its average, its residual's average and its residual. Time goes forward."""
-    level, reach, errors, hours, clipped, residuals = values[0], 0.0, np.zeros(3), {}, [], []
-    for seen, (value, time) in enumerate(zip(values, times, strict=True), 1):
+    level = first = np.median(values[:9])
+    reach, errors, hours, moves, clipped, residuals = 0.0, np.zeros(3), {}, [], [], []
+    for seen, (value, time) in enumerate(zip(values[9:], times[9:], strict=True), 10):
         clipped.append(np.clip(value, level - 4 * reach, level + 4 * reach))
         daily = weekly = level
         if not np.isnan(time):
@@ -44,11 +45,14 @@ def context(values, times):
         weights = [(least / error) ** 4 if error > least else 1 for error in errors]
         residuals.append(clipped[-1] - np.average(guesses, weights=weights))
         errors += (abs(clipped[-1] - guesses) - errors) / 500
-        reach = max(0.9995 * reach, min(abs(value - level), 1.25 * reach or np.inf))
+        moves += [abs(value - level)] if value != level else []
+        if reach:
+            reach = max(0.9995 * reach, min(abs(value - level), 1.25 * reach))
+        elif len(moves) == 9:
+            reach = 4 * sorted(moves)[2]
         level += (clipped[-1] - level) / min(seen, 500)
-    return np.column_stack(
-        [_averages(clipped, 16, 1 / 16), _averages(residuals, 4, 0.4), residuals]
-    )
+    later = [_averages(first, clipped, 16, 1 / 16), _averages(0, residuals, 4, 0.4), residuals]
+    return np.vstack([np.outer(values[:9], [1, 0, 0]), np.column_stack(later)])
 
 
 def _usual(visits, fallback):
@@ -56,8 +60,8 @@ def _usual(visits, fallback):
     return np.median([*means, fallback][:3]) if len(means) > 1 else fallback
 
 
-def _averages(values, span, newest):
-    padded, average, averages = [values[0]] * 2 + values, values[0], []
+def _averages(first, values, span, newest):
+    padded, average, averages = [first] * 2 + values, first, []
     for i, value in enumerate(values):
         average += (sorted(padded[i : i + 3])[1] - average) / span
         averages.append(average + (value - average) * newest)
