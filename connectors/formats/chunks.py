@@ -41,6 +41,8 @@ class Chunks:
         try:
             file = open(path, "rb") if self._owned else sys.stdin.buffer  # noqa: SIM115
         except OSError as error:
+            if "://" in path:  # It is not repeated, as it may hold a password.
+                raise InputError("a URL must be kafka://; pipe other sources in") from None
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         self._file = cast(io.BufferedReader, file)
         try:

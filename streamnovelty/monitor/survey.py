@@ -97,9 +97,12 @@ class Survey:
         """Say what each field is for. Return the features, and whether each has held a value."""
         roles = Roles(self._plan.columns, self._plan.time_format)
         features: dict[str, bool] = {}
+        unread = None
         for record in records:
             with suppress(InputError):
-                for name, value in flatten(roles.split(record, strict=False)[0]):
+                found, _, time, seconds = roles.split(record, strict=False)
+                unread = time if seconds is None else None
+                for name, value in flatten(found):
                     features[str(name)] = features.get(str(name)) or value is not None
         for stamp in roles.stamps:
             features.pop(stamp, None)
@@ -112,6 +115,9 @@ class Survey:
             "features": features,
         }
         log.info("%s", "; ".join(f"{role}: {_listing(of)}" for role, of in chosen.items() if of))
+        asked = names.time or self._plan.time_format
+        if asked and unread is not None and not self._plan.uses_times:  # Else it is refused.
+            log.warning("%.80r is not read as a time; check --time and --time-format", unread)
         return features
 
     def _compare_with_model(self, features: dict[str, bool], complete: bool) -> None:

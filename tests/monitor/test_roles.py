@@ -151,3 +151,12 @@ def test_ambiguous_dates_stop_a_model_that_uses_them():
     with pytest.raises(SettingsError, match="--time-format"):
         watch(records, detector)
     assert watch(records, detector, time_format="%d/%m/%Y").stats.records == 1
+
+
+@pytest.mark.parametrize("settings", [{"time": "mode"}, {"time_format": "%d/%m/%Y"}])
+def test_flags_for_times_that_fit_no_time_get_a_warning(caplog, settings):
+    records = [{"ts": "2024-03-01", "mode": "on", "load": 1.0}]
+    watch(records, time="ts")
+    assert "not read as a time" not in caplog.text
+    watch(records, **settings)
+    assert "not read as a time" in caplog.text

@@ -226,3 +226,9 @@ def test_a_run_without_the_output_files_does_not_cost_them(command):
     for flags in ("--output out --rejects bad", "", "--output out --rejects bad"):
         command(f"run log --state s {flags}")
     assert [len(Path(name).read_text().splitlines()) for name in ("out", "bad")] == [3, 1]
+
+
+def test_a_url_that_is_no_topic_is_not_repeated(command):
+    said = command("run ftp://me:hunter2@127.0.0.1/log.csv", status=1).stderr
+    assert "kafka://" in said
+    assert "hunter2" not in said
