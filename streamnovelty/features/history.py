@@ -165,7 +165,7 @@ def _average(track: np.record, which: int, newest: float, advance: bool) -> floa
     average += (_median(newest, latest[0], latest[1]) - average) / _SPANS[which]
     if advance:
         track.averages[which], latest[0], latest[1] = average, newest, latest[0]
-    return average + (newest - average) * _NEWEST[which]
+    return float(average + (newest - average) * _NEWEST[which])
 
 
 @inline
