@@ -96,7 +96,9 @@ class NumericDetector(Detector):
         given = beside(y, count, "y"), beside(t, count, "t")
         if count == 0:
             return
-        codes, clocks = map(np.array, self._codes_and_clocks(*given, count))
+        codes, clocks = np.zeros(count, int), np.zeros(count)
+        if self._context.clock or (y is not None and self._uses_labels):
+            codes[:], clocks[:] = self._codes_and_clocks(*given, count)
         points = directions(points) if self._cosine else points
         if scores is None:
             self._engine.learn_many(points, codes, clocks)

@@ -24,6 +24,7 @@ class Columns:
     def __init__(self, names: Iterable[Hashable] = (), width: int = 0) -> None:
         self.names = list(names)
         self.width = max(width, len(self.names), 1)
+        self._count = len(self.names)
         self._positions = {name: position for position, name in enumerate(self.names)}
         self._zeros = dict.fromkeys(self.names, 0.0)
         self._padding = bytes(8 * (self.width - len(self.names)))
@@ -35,9 +36,10 @@ class Columns:
 
     def packed(self, sample: Any) -> bytes | None:
         """The quick way for a clean sample with only known features; None for any other."""
+        count = self._count
         try:
             if type(sample) is dict:
-                sample = self._zeros | sample if len(sample) < len(self.names) else sample
+                sample = self._zeros | sample if len(sample) < count else sample
                 values = self._values(sample)
             elif type(sample) is np.ndarray and sample.ndim == 1:
                 if len(sample) > _SHORT_VECTOR and sample.dtype.kind in "biuf":
@@ -47,7 +49,7 @@ class Columns:
                 values = sample
             else:
                 return None
-            is_clean = len(sample) == len(self.names) and math.hypot(*values) <= LARGEST
+            is_clean = len(sample) == count and math.hypot(*values) <= LARGEST
             return self._pack(*values) if is_clean else None
         except (KeyError, TypeError, OverflowError):
             return None

@@ -91,15 +91,14 @@ def entry(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile once per process.
         dispatcher._cache = _Cache(function)
 
-    compiled: Callable[..., Any]
-
     def compile_and_call(*arguments: Any) -> Any:
-        nonlocal compiled
         compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        # Retargeting the partial, as unpickling does, leaves no Python frame in later calls.
+        kernel.__setstate__((compiled, (), {}, vars(kernel)))
         return compiled(*arguments)
 
-    compiled = compile_and_call
-    return cast(Function, functools.wraps(function)(lambda *arguments: compiled(*arguments)))
+    kernel: Any = functools.update_wrapper(functools.partial(compile_and_call), function)
+    return cast(Function, kernel)
 
 
 @functools.cache

@@ -107,7 +107,7 @@ class Engine(Store):
         """Run a step that admits `points`. `arguments` gives its own for a slice of them."""
         screen, done, self._looked_up = None, 0, None
         while done < len(points):
-            rows = slice(done, min(done + self._chunk_length(64 + self.width // 4), len(points)))
+            rows = slice(done, min(done + self._chunk_length(96 + self.width // 4), len(points)))
             block, done = points[rows], rows.stop
             if self._unchecked < len(block) or block.shape[1] != self.width:
                 self._make_room(block)
