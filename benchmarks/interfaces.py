@@ -108,17 +108,9 @@ def commands(data, count=200_000):
             "`--alert-rate 0.1`, so a tenth is explained", write_csv, plain, "--alert-rate", 0.1
         )
         measure("`--key`, 10 keys", write_csv, keyed(10, plain), "--key", "host")
-        many = keyed(10_000, plain * 5)
-        measure("`--key`, 10,000 keys of 100 records", write_csv, many, "--key", "host")
-        measure(
-            "The same with `--state`",
-            write_csv,
-            many,
-            "--key",
-            "host",
-            "--state",
-            Path(folder, "many"),
-        )
+        many, keys = keyed(10_000, plain * 5), ("--key", "host", "--memory", "4GB")
+        measure("`--key`, 10,000 keys of 100 records", write_csv, many, *keys)
+        measure("The same with `--state`", write_csv, many, *keys, "--state", Path(folder, "many"))
     print_table("The command", ["Run", "Per record", "Peak memory"], rows)
 
 

@@ -1,6 +1,6 @@
 """Ways to time a detector and the command. Times are wall-clock seconds."""
 
-import os
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -48,14 +48,18 @@ def filled(detector, samples):
 
 def run(*arguments):
     """The time and peak resident bytes of `streamnovelty run`, with its output discarded."""
-    start, command = time.perf_counter(), [*COMMAND, "run", *map(str, arguments)]
+    start, command, peak = time.perf_counter(), [*COMMAND, "run", *map(str, arguments)], 0
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
+        # A child's ru_maxrss starts from its parent's, so Linux's own mark is read instead.
+        while process.poll() is None:
+            with contextlib.suppress(OSError, IndexError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
+            time.sleep(0.005)
         errors.seek(0)
-        assert status == 0, errors.read()
-    return time.perf_counter() - start, usage.ru_maxrss * 1024
+        assert process.returncode == 0, errors.read()
+    return time.perf_counter() - start, peak
 
 
 def start_up():
