@@ -95,7 +95,7 @@ def open_source(settings: Settings) -> Source | PartitionedSource:
         header_line=settings.header_line,
         text_fields=text_fields,
     )
-    return FileSource(settings.source, options)
+    return FileSource(settings.source, options, keyed=settings.key is not None)
 
 
 def _open_sink(place: str, settings: Settings) -> Any:

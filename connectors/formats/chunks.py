@@ -37,7 +37,7 @@ class Chunks:
         self.offset = self._checksum = 0
         self._recognised = (0, 0)
         self.size: int | None = None
-        self._waits = False
+        self._waits = self.inflating = False
         try:
             file = open(path, "rb") if self._owned else sys.stdin.buffer  # noqa: SIM115
         except OSError as error:
@@ -71,7 +71,8 @@ class Chunks:
                 break
             yield b""
         whole = chain([start], chunks)
-        yield from self._inflate(whole) if start.startswith(_GZIP) else whole
+        self.inflating = start.startswith(_GZIP)
+        yield from self._inflate(whole) if self.inflating else whole
 
     def recognise(self, length: int, checksum: int) -> bool:
         """Whether the file still begins with an earlier run's `identity`. Call before reading."""

@@ -16,6 +16,7 @@ from streamnovelty.monitor.ports import Batch
 log = logging.getLogger(__name__)
 
 BATCH_LINES = 4096
+_KEYED_CHUNKS, _LINES_PER_STEP = 7, 25_000
 _Fate = Literal["read", "refused"] | None
 
 
@@ -33,13 +34,19 @@ class _Position(msgspec.Struct):
 
 
 class FileSource:
-    """A `Source` over `path`, or over standard input for "-". Its first lines settle the layout."""
+    """A `Source` over `path`, or over standard input for "-". Its first lines settle the layout.
 
-    def __init__(self, path: str, options: FormatOptions | None = None) -> None:
+    If many keys take turns, a `keyed` file's longer batches give each model several records a call.
+    """
+
+    def __init__(
+        self, path: str, options: FormatOptions | None = None, keyed: bool = False
+    ) -> None:
         self._options = options = options or FormatOptions()
         self._flags = [options.encoding, options.delimiter, options.decimal, options.header_line]
         self._text_fields = frozenset(map(fold, options.text_fields))
         self._chunks = Chunks(path)
+        self._most_chunks = _KEYED_CHUNKS if keyed and self._chunks.size is not None else 1
         self._arrivals = split_lines(self._chunks, options.encoding)
         self._layout: Layout | None = None
         self._waiting: list[str] = []
@@ -66,13 +73,20 @@ class FileSource:
         return None if size is None else min(self._chunks.offset / size, 1.0) if size else 1.0
 
     def read(self) -> Batch | None:
-        if self._hungry and not self._ended:
+        # Batches lengthen as the file goes on, so a short one still shows progress and checkpoints.
+        chunks = min(self._most_chunks, 1 + self._used // _LINES_PER_STEP)
+        batch_lines = BATCH_LINES * chunks
+        for _ in range(chunks * self._hungry):
+            if self._ended or len(self._waiting) >= batch_lines:
+                break
             arrived = next(self._arrivals, None)
             self._ended = arrived is None
             if arrived == []:
                 return Batch()
             self._waiting += arrived or []
             self._has_last_line |= isinstance(arrived, Unended)
+            if self._chunks.inflating:  # Damage further on must not cost the lines in hand.
+                break
         if self._layout is None:
             self._layout = settle(self._waiting, self._ended, self._options)
             if self._layout is None:
@@ -82,9 +96,9 @@ class FileSource:
         if not self._waiting:
             self._hungry = True
             return None if self._ended else Batch()
-        self._hungry = len(self._waiting) <= BATCH_LINES
+        self._hungry = len(self._waiting) <= batch_lines
         final = self._ended and self._hungry
-        decoded = self._layout.decode(self._waiting[:BATCH_LINES], final, self._text_fields)
+        decoded = self._layout.decode(self._waiting[:batch_lines], final, self._text_fields)
         batch = decoded.batch(self._next_id, self._used + 1)
         self._next_id += len(batch.ids) + len(batch.rejects)
         self._drop(decoded.lines)

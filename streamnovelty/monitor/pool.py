@@ -13,7 +13,8 @@ from streamnovelty.monitor.watch import Outcome, Plan, Watch
 
 log = logging.getLogger(__name__)
 
-_MAX_STRIDE = 4096
+_MAX_STRIDE = 32768
+_REWEIGH_AT_LEAST_EVERY = 4096
 _OBJECT_BYTES = 6000
 """Roughly what a watch's Python objects take beside the detector's arrays."""
 
@@ -141,7 +142,7 @@ class Pool:
     def _weigh(self, slot: _Slot) -> None:
         size, scored = slot.watch.detector.nbytes + _OBJECT_BYTES, slot.watch.scored
         self.nbytes += size - slot.size
-        slot.size, slot.reweigh_at = size, scored + min(scored // 8 + 1, _MAX_STRIDE)
+        slot.size, slot.reweigh_at = size, scored + min(scored // 8 + 1, _REWEIGH_AT_LEAST_EVERY)
 
     def _review(self) -> list[Alert]:
         for slot in self._grown.values():

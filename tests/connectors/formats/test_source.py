@@ -76,3 +76,12 @@ def test_a_huge_line_takes_little_memory(read):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv"):
         FileSource(str(tmp_path / "absent.csv"))
+
+
+def test_a_keyed_files_longer_batches_hold_the_same_records(tmp_path, read, drain):
+    data = TABLE + b"1,broken\n" + TABLE.split(b"b\n")[1] * 20 + b"7,7"
+    (tmp_path / "input").write_bytes(data)
+    assert drain(FileSource(str(tmp_path / "input"), keyed=True)) == read(data)
+    source = FileSource(str(tmp_path / "input"), keyed=True)
+    assert max(len(batch.ids) for batch in iter(source.read, None)) > 10_000
+    source.close()
