@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-DATA ?= ../shared/data
+DATA ?= data
 
 .PHONY: demo test test-services lint bench bench-detection
 
@@ -21,7 +21,7 @@ lint: .venv/with-lint
 	$(BIN)/lint-imports
 
 bench: .venv/with-bench
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.speed --plot docs/images/speed.png
 
 bench-detection: .venv/with-bench
 	$(BIN)/python -m benchmarks.detection --data $(DATA)

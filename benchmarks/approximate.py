@@ -1,4 +1,4 @@
-"""S10: LOF on the approximate index, against one exact FAISS search, before and after drift.
+"""LOF on the approximate index, against one exact FAISS search, before and after drift.
 
     OMP_NUM_THREADS=1 python -m benchmarks.approximate [--window 1000000]
 
@@ -104,7 +104,7 @@ def compile_kernels() -> None:
 
 
 def event_and_flat_search(window: int = 1_000_000) -> tuple[float, float]:
-    """S10's two times, in seconds."""
+    """The mean time of an event, and the time of one flat search, in seconds."""
     compile_kernels()
     stream, lof = Stream(window, 0), LOF(K, window, index="approximate")
     feed(lof, stream, window)
@@ -119,7 +119,7 @@ def report_speed(lof: LOF, stream: Stream, events: int) -> None:
         f"  event             {event * 1e6:.0f} us, p99 {np.quantile(seconds, 0.99) * 1e6:.0f} us"
     )
     print(f"  worst pause       {max(seconds) * 1e3:.1f} ms in {events:,} events")
-    print(f"  S10               {search / event:.1f}x one flat search of {search * 1e3:.2f} ms")
+    print(f"  speed-up          {search / event:.1f}x one flat search of {search * 1e3:.2f} ms")
 
 
 def report_quality(lof: LOF, stream: Stream, count: int) -> None:
