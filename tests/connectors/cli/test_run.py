@@ -232,3 +232,14 @@ def test_a_url_that_is_no_topic_is_not_repeated(command):
     said = command("run ftp://me:hunter2@127.0.0.1/log.csv", status=1).stderr
     assert "kafka://" in said
     assert "hunter2" not in said
+
+
+def test_a_lasting_shift_is_one_alert_and_a_repeated_fault_is_five(command):
+    shifted, faulty = readings(2400), readings(2400)
+    for record in shifted[1500:]:
+        record["load"] += 10
+    for record in faulty[1500:2250:150]:
+        record["load"] = 9.0
+    for records, expected in ((shifted, [1500]), (faulty, [1500, 1650, 1800, 1950, 2100])):
+        rows = parse_lines(command("run", json_lines(records)).stdout)
+        assert [row["id"] for row in rows[1450:2150] if row["alert"]] == expected
