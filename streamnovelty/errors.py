@@ -1,6 +1,5 @@
 """The errors that a user can act on. The command prints them without a traceback."""
 
-from collections.abc import Sequence
 from typing import Any
 
 
@@ -23,7 +22,7 @@ class StateError(StreamNoveltyError, ValueError):
 class RecordError(InputError):
     """Row `row` of a batch is bad. The rows before it were taken, and gave `assessments`."""
 
-    def __init__(self, reason: str, row: int = 0, assessments: Sequence[Any] = ()) -> None:
+    def __init__(self, reason: str, row: int = 0) -> None:
         super().__init__(reason)
         self.row = row
-        self.assessments = list(assessments)
+        self.assessments: list[Any] = []

@@ -137,11 +137,16 @@ class Intake:
         return blanks
 
     def _runs(self, rows: Array) -> list[tuple[int, int, bool]]:
+        """Each blank row by itself and the stretches between, as (first, stop, is blank)."""
         runs, first = [], 0
         for blank in self._blanks(rows):
-            runs += [(first, blank, False)] * (first < blank) + [(blank, blank + 1, True)]
+            if first < blank:
+                runs.append((first, blank, False))
+            runs.append((blank, blank + 1, True))
             first = blank + 1
-        return runs + [(first, len(rows), False)] * (first < len(rows))
+        if first < len(rows):
+            runs.append((first, len(rows), False))
+        return runs
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kernels need arrays of their own, which a memory-mapped pickle would not give them."""

@@ -118,11 +118,9 @@ class Encoder:
             else:
                 others.append(key)
         pack = struct.Struct(f"{fields.width}d").pack
-        getters, columns = (
-            (_getter(keys), _getter(order)),
-            np.argsort(order)[fields.width - len(keys) :],
-        )
-        return _Plan(fields.changes, len(sample), *getters, pack, others, columns)
+        columns = np.argsort(order)[fields.width - len(keys) :]
+        numbers, arrange = _getter(keys), _getter(order)
+        return _Plan(fields.changes, len(sample), numbers, arrange, pack, others, columns)
 
     def _encode_alike(self, samples: Sequence[Any]) -> Array | None:
         """None unless every sample is a dict of the planned numbers and nothing else."""
