@@ -93,6 +93,8 @@ def _digest(version: bytes, body: bytes | memoryview) -> bytes:
 def _encode(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, float):  # msgspec refuses subclasses, such as a time with its offset.
+        return float(value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         packed = msgspec.msgpack.encode((value.dtype.str, value.shape, value.tobytes()))
         return msgspec.msgpack.Ext(_ARRAY, packed)

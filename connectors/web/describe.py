@@ -32,7 +32,7 @@ class Clock:
 
     def seconds(self, time: Any) -> float | None:
         try:
-            return None if time is None else self._read(time)
+            return None if time is None else float(self._read(time))
         except InputError:
             return None
 

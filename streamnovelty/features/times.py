@@ -38,14 +38,32 @@ class AmbiguousDate(InputError):
     """A date can be read in two ways. A stream should stop, as more will follow."""
 
 
+class ZonedSeconds(float):
+    """Seconds since 1970, with the UTC offset that the time was written in.
+
+    Arithmetic and `float()` give a plain float, which is what msgspec needs to encode it.
+    """
+
+    __slots__ = ("utc_offset",)
+    utc_offset: float
+
+
+def utc_offset(seconds: float) -> float:
+    """The seconds to add to a result of `to_seconds` to get the clock time as it was written."""
+    return seconds.utc_offset if type(seconds) is ZonedSeconds else 0.0
+
+
 def to_seconds(value: Any, time_format: str | None = None, day_first: bool | None = None) -> float:
     """Read a datetime, date, `np.datetime64`, epoch number or text, or raise InputError.
 
     `time_format` is a `strptime` format, or the unit of numbers: s, ms, us, ns, or excel for a
-    spreadsheet's days. Without it a number's size gives its unit.
+    spreadsheet's days. Without it a number's size gives its unit. `utc_offset` reads the written
+    offset from the result, which can be passed in again without losing it.
     """
     if time_format is None and type(value) in (float, int) and abs(value) < _LARGEST_COUNT:
         return float(value)
+    if type(value) is ZonedSeconds:
+        return value
     try:
         if time_format is not None and not isinstance(value, date | np.datetime64):
             return _formatted(value, time_format)
@@ -57,7 +75,10 @@ def to_seconds(value: Any, time_format: str | None = None, day_first: bool | Non
             except ValueError:
                 return _spelt(value, day_first)
         if isinstance(value, datetime):
-            seconds = value.timestamp() if value.tzinfo else (value - _EPOCH).total_seconds()
+            if value.tzinfo:
+                offset = value.utcoffset()
+                return _zoned(value.timestamp(), offset.total_seconds() if offset else 0.0)
+            seconds = (value - _EPOCH).total_seconds()
         elif isinstance(value, float | int | Real | Decimal) and not isinstance(value, bool):
             return _counted(value)
         elif isinstance(value, date):
@@ -100,6 +121,14 @@ class TimeReader(msgspec.Struct):
         if self.day_first is None and type(value) is str and value[4:5] != "-":
             self.day_first = None if self.time_format else _proven_order(value)
         return seconds
+
+
+def _zoned(seconds: float, offset: float) -> float:
+    if not offset:
+        return seconds
+    zoned = ZonedSeconds(seconds)
+    zoned.utc_offset = offset
+    return zoned
 
 
 def _counted(number: Any) -> float:
@@ -157,12 +186,13 @@ def _spelt(original: str, day_first: bool | None) -> float:
         return _counted(int(text) if text.isdigit() else float(text))
     if re.match(r"\d{8}t", text):
         return to_seconds(datetime.fromisoformat(text.upper()))
-    seconds = 0.0
+    seconds = offset = 0.0
     if clock := _TIME_OF_DAY.search(text):
-        seconds = _since_midnight(clock)
+        offset = _written_offset(clock)
+        seconds = _since_midnight(clock) - offset
         text = f"{text[: clock.start()]} {text[clock.end() :]}"
         if not text.strip():
-            return seconds
+            return _zoned(seconds, offset)
     parts = re.findall(
         r"\d+|[^\W\d]+", _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
     )
@@ -170,7 +200,8 @@ def _spelt(original: str, day_first: bool | None) -> float:
     if len(year) not in (2, 4):
         raise ValueError
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    return datetime(century + int(year), month, day, tzinfo=UTC).timestamp() + seconds
+    midnight = datetime(century + int(year), month, day, tzinfo=UTC).timestamp()
+    return _zoned(midnight + seconds, offset)
 
 
 def _since_midnight(clock: re.Match[str]) -> float:
@@ -180,8 +211,12 @@ def _since_midnight(clock: re.Match[str]) -> float:
         raise ValueError
     if clock["half"]:
         hour = hour % 12 + 12 * (clock["half"] == "p")
-    offset = int(clock["hours"] or 0) * 3600 + int(clock["minutes"] or 0) * 60
-    return hour * 3600 + minute * 60 + second + (offset if clock["sign"] == "-" else -offset)
+    return hour * 3600 + minute * 60 + second
+
+
+def _written_offset(clock: re.Match[str]) -> float:
+    offset = int(clock["hours"] or 0) * 3600.0 + int(clock["minutes"] or 0) * 60
+    return -offset if clock["sign"] == "-" else offset
 
 
 def _calendar(

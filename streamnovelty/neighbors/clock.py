@@ -16,6 +16,7 @@ class Clock:
 
     def advance(self, time: float) -> float:
         """The reading for a sample stamped `time`. Late ones, and NaN, count as current."""
+        time = float(time)  # The fields are saved, so they hold no subclass.
         if self.newest is None:
             self.newest = time
         elif not math.isnan(time):
