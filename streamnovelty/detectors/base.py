@@ -23,11 +23,6 @@ class Detector(base.AnomalyDetector):
         self.index = check_choice("index", index, INDEXES)
 
     @property
-    def _supervised(self) -> bool:
-        # River's pipelines pass labels only to steps that say this.
-        return True
-
-    @property
     @abc.abstractmethod
     def n_samples(self) -> int:
         """How many samples the window holds."""

@@ -157,7 +157,8 @@ class LOFEstimator(_RejectingEstimator):
     def _trained(self, X: Array, y: Array | None) -> Any:
         if check_choice("metric", self.metric, (*METRICS, PRECOMPUTED)) == PRECOMPUTED:
             return DistanceLOF.from_matrix(X, check_count("n_neighbors", self.n_neighbors))
-        return self._add(LOF(self.n_neighbors, None, self.metric, index=self.index), X, y)
+        detector = LOF(self.n_neighbors, None, self.metric, index=self.index)
+        return self._add(detector._without_warm_up(), X, y)
 
 
 class LocalKNFSTEstimator(_RejectingEstimator):

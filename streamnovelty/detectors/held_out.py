@@ -45,10 +45,10 @@ class _WithoutItself:
 
 class HeldOutKNFST:
     def __init__(self, detector: LocalKNFST) -> None:
-        self._detector, self._rows = detector, Counter[bytes]()
+        self._detector, self._rows = detector._without_warm_up(), Counter[bytes]()
         model = _WithoutItself(*_models(detector))
         wider = {"n_neighbors": detector.n_neighbors + 1, "one_class": model, "multi_class": model}
-        self._wider = _like(detector, **wider)
+        self._wider = _like(detector, **wider)._without_warm_up()
 
     def learn_many(self, X: Array, y: Any) -> None:
         self._detector.learn_many(X, y)

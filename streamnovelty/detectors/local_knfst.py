@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.detectors.numeric import NumericDetector
-from streamnovelty.detectors.parameters import WindowSize, check_between, check_choice, check_count
+from streamnovelty.detectors.parameters import (
+    WindowSize,
+    check_between,
+    check_choice,
+    check_count,
+    check_flag,
+)
 from streamnovelty.errors import InputError, SettingsError
 from streamnovelty.kernels.compile import Array
 from streamnovelty.scores import custom
@@ -14,12 +20,16 @@ from streamnovelty.scores.local import PLAN, Local, local_step
 from streamnovelty.scores.models import KNFST, MODEL, GPVariance, LocalModel
 from streamnovelty.scores.similarity import KERNELS
 
+# A k above the number of samples is the paper's global model, which must give scores too.
+_LONGEST_WARM_UP = 20
+
 
 class LocalKNFST(NumericDetector):
     """Fits a model to each query's most similar stored samples, and scores the query with it.
 
     Neighbours that share one label, or have none, get the one-class model, and others the
-    multi-class model. A score of 0 means "just like a known class".
+    multi-class model. A score of 0 means "just like a known class". Every score is 0 until
+    min(k, 20) samples have been learnt or the window is full.
 
     Parameters
     ----------
@@ -35,6 +45,9 @@ class LocalKNFST(NumericDetector):
         "auto", "exact" or "approximate".
     one_class, multi_class
         `KNFST()`, which is the default, `GPVariance()`, or any `LocalModel`.
+    supervised
+        Have River's pipelines and evaluators pass their targets in as classes. A `y` given
+        directly to a learning method is a class either way.
 
     Examples
     --------
@@ -60,11 +73,13 @@ class LocalKNFST(NumericDetector):
         index: str = "auto",
         one_class: LocalModel | None = None,
         multi_class: LocalModel | None = None,
+        supervised: bool = False,
     ) -> None:
         super().__init__(window, index)
         self.n_neighbors = check_count("n_neighbors", n_neighbors)
         self.kernel = kernel if callable(kernel) else check_choice("kernel", kernel, KERNELS)
         self.gamma = None if gamma is None else check_between("gamma", gamma, 0, math.inf)
+        self.supervised = check_flag("supervised", supervised)
         self.one_class, self.multi_class = one_class, multi_class
         self._models: list[Any] = [KNFST() if m is None else m for m in (one_class, multi_class)]
         if not all(isinstance(m, LocalModel) and not isinstance(m, type) for m in self._models):
@@ -76,7 +91,13 @@ class LocalKNFST(NumericDetector):
         plan["kernel"] = 0 if callable(kernel) else KERNELS[kernel]
         plan["width"] = 0 if self.gamma is None else self.gamma**-0.5
         self._local = Local.sized(plan, np.array(models, MODEL), 0, 0)
-        self._start(self.n_neighbors, False, kernel == "exphik")
+        self._start(
+            self.n_neighbors, min(self.n_neighbors, _LONGEST_WARM_UP), False, kernel == "exphik"
+        )
+
+    @property
+    def _supervised(self) -> bool:
+        return self.supervised
 
     @classmethod
     def _saved_as(cls) -> str:

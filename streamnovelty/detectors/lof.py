@@ -13,6 +13,7 @@ class LOF(NumericDetector):
     """The Local Outlier Factor over a sliding window, equal to a refit after every sample.
 
     A score near 1 means as dense as the neighbours; well above 1 means sparser than they are.
+    Every score is 0 until k + 1 samples have been learnt or the window is full.
 
     Parameters
     ----------
@@ -40,8 +41,6 @@ class LOF(NumericDetector):
     Breunig, Kriegel, Ng and Sander (2000). LOF: identifying density-based local outliers.
     """
 
-    _score_when_empty = 1.0
-
     def __init__(
         self,
         n_neighbors: int = 20,
@@ -54,7 +53,8 @@ class LOF(NumericDetector):
         self.n_neighbors = check_count("n_neighbors", n_neighbors)
         self.metric = check_choice("metric", metric, METRICS)
         self.reject_fraction = check_between("reject_fraction", reject_fraction, 0, 1, closed=True)
-        self._start(self.n_neighbors, True, metric == "manhattan", metric == "cosine")
+        warm_up = self.n_neighbors + 1  # With fewer, a stored sample has no k-distance.
+        self._start(self.n_neighbors, warm_up, True, metric == "manhattan", metric == "cosine")
 
     def window_scores(self) -> Array:
         """The stored samples' own LOFs, oldest first."""

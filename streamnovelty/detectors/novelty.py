@@ -10,8 +10,8 @@ from streamnovelty.decision.verdict import SUMMARY
 from streamnovelty.detectors.base import Detector
 from streamnovelty.detectors.context import Context
 from streamnovelty.detectors.intake import Intake, Part
-from streamnovelty.detectors.parameters import WindowSize, check_between
-from streamnovelty.errors import RecordError, SettingsError
+from streamnovelty.detectors.parameters import WindowSize, check_between, check_flag
+from streamnovelty.errors import RecordError
 from streamnovelty.features.tables import as_batch
 from streamnovelty.kernels.compile import Array
 
@@ -44,6 +44,9 @@ class NoveltyDetector(Detector):
         Judge each record together with its recent history and its time of day and week.
     index
         "auto", "exact" or "approximate".
+    supervised
+        Have River's pipelines and evaluators pass their targets in as classes. A `y` given
+        directly to a learning method is a class either way.
 
     Examples
     --------
@@ -62,15 +65,19 @@ class NoveltyDetector(Detector):
         alert_rate: float = 0.001,
         timeseries: bool = False,
         index: str = "auto",
+        supervised: bool = False,
     ) -> None:
         if isinstance(window, _Unstated):
             window = _SERIES_WINDOW if timeseries else int(window)
         super().__init__(window, index)
         self.alert_rate = check_between("alert_rate", alert_rate, 0, 1)
-        if not isinstance(timeseries, bool | np.bool_):
-            raise SettingsError(f"timeseries must be True or False, not {timeseries!r}")
-        self.timeseries = bool(timeseries)
+        self.timeseries = check_flag("timeseries", timeseries)
+        self.supervised = check_flag("supervised", supervised)
         self._intake = Intake(Context(window), index, self.timeseries)
+
+    @property
+    def _supervised(self) -> bool:
+        return self.supervised
 
     @property
     def n_samples(self) -> int:

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,15 +21,24 @@ _COLUMNS_BEFORE_A_SWEEP = 256
 
 class NumericDetector(Detector):
     _uses_labels = False
-    _score_when_empty = 0.0
 
-    def _start(self, k: int, keeps_lists: bool, manhattan: bool, cosine: bool = False) -> None:
+    def _start(
+        self, k: int, warm_up: int, keeps_lists: bool, manhattan: bool, cosine: bool = False
+    ) -> None:
         self._context = context = Context(self.window)
         settings = Settings(
             k, keeps_lists, context.limit, context.duration, 0, manhattan, self.index
         )
         self._engine, self._columns, self._cosine = Engine(settings), Columns(), cosine
-        self._k, self._empty, self._out = k, True, np.zeros(1)
+        self._k, self._learnt, self._out = k, 0, np.zeros(1)
+        # Scores are 0 during warm-up. River's filters learn only what scores low, so the erratic
+        # scores of a nearly empty window would starve them for good.
+        self._warm_up = min(warm_up, context.limit or warm_up)
+
+    def _without_warm_up(self) -> Self:
+        """For a fixed training set, which must give scores however small it is."""
+        self._warm_up = 1
+        return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Kernels write to `_out`, and joblib may map a pickled array read-only.
@@ -50,12 +59,12 @@ class NumericDetector(Detector):
             (label,), (clock,) = self._codes_and_clocks([y], [t], 1)
         point = _direction(point) if self._cosine else point
         self._engine.learn_one(point, label, clock, learn_chunk, self._k)
-        self._empty = False
+        self._learnt += 1
 
     def score_one(self, x: Any, y: Any = None, t: Any = None) -> float:
         """The sample's novelty against the window as it stands. Higher is more novel."""
         point = self._columns.packed(x)
-        if point is None or self._empty:
+        if point is None or self._learnt < self._warm_up:
             return float(self._score([x])[0])
         return self._score_packed(_direction(point) if self._cosine else point)
 
@@ -85,8 +94,8 @@ class NumericDetector(Detector):
 
     def _score(self, batch: Any) -> Array:
         points, _ = self._columns.encode(batch)
-        scores = np.full(len(points), self._score_when_empty)
-        if len(points) and not self._empty:
+        scores = np.zeros(len(points))
+        if len(points) and self._learnt >= self._warm_up:
             self._score_points(directions(points) if self._cosine else points, scores)
         return scores
 
@@ -104,8 +113,9 @@ class NumericDetector(Detector):
             self._engine.learn_many(points, codes, clocks)
         else:
             self._replay(points, codes, clocks, scores)
+            scores[: max(self._warm_up - self._learnt, 0)] = 0
         widened = self._columns.names and columns.width > self._columns.width
-        self._columns, self._empty = columns, False
+        self._columns, self._learnt = columns, self._learnt + count
         if widened and columns.width > _COLUMNS_BEFORE_A_SWEEP:
             self._forget_vanished_features()
 
@@ -137,8 +147,8 @@ class NumericDetector(Detector):
     def _restore(self, state: dict[str, Any]) -> None:
         self._context.restore(state)
         self._engine = Engine(self._engine.settings, state["window"])
-        self._empty = not len(self._engine)
-        if not self._empty:
+        if len(self._engine):
+            self._learnt = int(self._engine.header.learnt)
             width = self._engine.width - self._cosine
             self._columns = Columns(map(hashable, state["features"]), width)
             if self._columns.width != width:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 from streamnovelty.errors import SettingsError
 
 WindowSize = int | timedelta | None
@@ -21,6 +23,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise SettingsError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise SettingsError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def check_between(name: str, value: Any, low: float, high: float, closed: bool = False) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from river import anomaly, checks, datasets, preprocessing
+from river import checks, datasets
 
 from streamnovelty import LOF, GPVariance, LocalKNFST, NoveltyDetector, load
 from streamnovelty.errors import InputError, SettingsError, StateError
@@ -183,19 +183,6 @@ def test_a_damaged_file_is_refused(tmp_path):
     (tmp_path / "model").write_bytes(data)
     with pytest.raises(StateError, match="damaged"):
         load(tmp_path / "model")
-
-
-@every_detector
-def test_pipelines_and_filters_pass_labels_through(kind):
-    labels, scaler = ["low" if x[0] < 0 else "high" for x in POINTS], preprocessing.MaxAbsScaler()
-    pipeline = scaler.clone() | anomaly.ThresholdFilter(kind(), threshold=np.inf)
-    direct = kind()
-    for x, y in zip(as_dicts(POINTS), labels, strict=True):
-        pipeline.learn_one(x, y)
-        scaler.learn_one(x)
-        direct.learn_one(scaler.transform_one(x), y)
-    query = dict.fromkeys(NAMES, 0.3)
-    assert pipeline.score_one(query) == direct.score_one(scaler.transform_one(query))
 
 
 @every_detector

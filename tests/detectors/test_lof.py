@@ -43,7 +43,7 @@ def test_equals_a_refit_after_every_operation(kind, k, window, metric, every):
     # Reading the whole window refreshes every cache, so it is also tried seldom.
     points, lof = stream(kind, 220, seed=k), LOF(k, window, metric)
     for i, x in enumerate(points):
-        twin = NaiveLOF(points[max(0, i - window) : i], k, metric)
+        twin = NaiveLOF(points[max(0, i - window) : i], k, metric, window)
         if i % every == 0:
             assert_allclose(lof.window_scores(), twin.window_scores(), rtol=1e-9)
         assert lof.score_one(x) == pytest.approx(twin.score(x), rel=1e-9)

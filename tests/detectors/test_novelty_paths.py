@@ -61,7 +61,7 @@ def test_scores_follow_from_the_scaled_window(kind):
         window, query = reference.space.scale.apply(rows), points[start]
         scaled = reference.space.scale.apply(np.array([query]))[0]
         (verdict,) = detector._intake.judge_one(query, None)
-        assert verdict.lof == pytest.approx(NaiveLOF(window, 20).score(scaled), rel=1e-6)
+        assert verdict.lof == pytest.approx(NaiveLOF(window, 20, limit=20).score(scaled), rel=1e-6)
         if kind not in ("tied", "one-hot"):  # There, which tied records are walked is not defined.
             assert verdict.raw == pytest.approx(raw_score(window, notes["rank"], scaled), rel=1e-5)
         if verdict.ready:

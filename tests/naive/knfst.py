@@ -42,10 +42,14 @@ def neighbors(window, x, k, kernel, gamma):
 
 
 def local_knfst(window, labels, x, k, kernel, gamma):
+    if len(window) < min(k, 20):
+        return 0.0
     chosen, gram, similarity = neighbors(window, x, k, kernel, gamma)
     return knfst(gram, similarity, np.asarray(labels)[chosen])
 
 
 def local_variance(window, x, k, gamma, noise):
+    if len(window) < min(k, 20):
+        return 0.0
     _, gram, similarity = neighbors(window, x, k, "rbf", gamma)
     return 1 - similarity @ np.linalg.solve(gram + noise * np.eye(len(gram)), similarity)

@@ -15,7 +15,8 @@ def distances(a, b, metric="euclidean"):
 
 
 class NaiveLOF:
-    def __init__(self, window, k, metric="euclidean"):
+    def __init__(self, window, k, metric="euclidean", limit=np.inf):
+        self.warming = len(window) < min(k + 1, limit)
         self.window, self.metric = np.array(window, float), metric
         self.k = min(k, len(window) - 1)
         if self.k < 1:
@@ -42,6 +43,8 @@ class NaiveLOF:
         return self.members @ self.lrd / self.members.sum(axis=1) / self.lrd
 
     def score(self, x):
+        if self.warming:
+            return 0.0
         if self.k < 1:
             return 1.0
         apart = distances(np.array([x], float), self.window, self.metric)
