@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,11 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import nab
+from benchmarks.clean_start import clean_start
 from benchmarks.detection_peers import sliding_knn, standardised, stream_peers
+from benchmarks.false_alarms import false_alarms
+from benchmarks.faults import faults
+from benchmarks.quiet import quiet
 from benchmarks.tables import print_table
 from streamnovelty import LOF, LocalKNFST, NoveltyDetector
 
@@ -100,55 +105,30 @@ def alert_scores(path, flags):
     return np.array([line["score"] if line["alert"] else 0 for line in map(json.loads, lines)])
 
 
+def series_figures(data, flags=("--timeseries",)):
+    """The command's NAB score, and how many alerts it raised."""
+    runs = [(alert_scores(path, flags), spans) for path, spans in nab.labelled_series(data / "nab")]
+    return nab.standard_score(runs), sum(np.count_nonzero(scores) for scores, _ in runs)
+
+
 def series(data, peers=True):
     rows = []
     for flags in (["--timeseries"], [])[: 1 + peers]:
-        runs = [
-            (alert_scores(path, flags), spans) for path, spans in nab.labelled_series(data / "nab")
-        ]
-        alerts = sum(np.count_nonzero(scores) for scores, _ in runs)
-        rows.append([" ".join(["run", *flags]), f"{nab.standard_score(runs):.1f}", alerts])
+        score, alerts = series_figures(data, flags)
+        rows.append([" ".join(["run", *flags]), f"{score:.1f}", alerts])
     print_table("Time series", ["Command", "NAB score", "Alerts"], rows)
 
 
-def clustered(rng, shape):
-    cluster = rng.integers(10, size=shape[0])
-    centres, spreads = 5 * rng.normal(size=(10, shape[1])), rng.uniform(0.3, 2, (10, 1))
-    return centres[cluster] + spreads[cluster] * rng.normal(size=shape)
-
-
-STATIONARY = {
-    "Gaussian": lambda rng, shape: rng.normal(size=shape),
-    "Student's t, 3 degrees": lambda rng, shape: rng.standard_t(3, shape),
-    "Log-normal": lambda rng, shape: rng.lognormal(size=shape),
-    "Ten clusters": clustered,
-    "Whole numbers": lambda rng, shape: rng.normal(0, 2, shape).round(),
-    "0.5 grid with jitter": lambda rng, shape: (
-        rng.normal(0, 2, shape).round() / 2 + rng.normal(0, 1e-3, shape)
-    ),
-    "Constant": lambda rng, shape: np.ones(shape),
-}
-
-
-def false_alarms(data, peers=True):
-    rows, widths, rates = [], (1, 3, 10), (0.01, 0.001)
-    for name, draw in STATIONARY.items():
-        samples = [draw(np.random.default_rng(width), (100_000, width)) for width in widths]
-        found = [NoveltyDetector().assess_learn_many(X) for X in samples]
-        p_values = np.array([[each.p_value for each in run] for run in found])
-        shares = [(p_values <= rate).mean(axis=1) / rate for rate in rates]
-        rows.append([name, *(" / ".join(f"{share:.2f}" for share in each) for each in shares)])
-    header = ["Stream", *(f"At {rate}" for rate in rates)]
-    print_table(f"Share flagged over alert_rate, at {widths} features", header, rows)
-
-
 def main():
-    protocols = {f.__name__: f for f in (streams, classes, series, false_alarms, embeddings)}
+    ordered = faults, quiet, clean_start, streams, classes, series, false_alarms, embeddings
+    protocols = {protocol.__name__: protocol for protocol in ordered}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     parser.add_argument("--only", nargs="+", choices=protocols, default=protocols)
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--seed", type=int, default=0, help="of the healthy streams in `quiet`")
     arguments = parser.parse_args()
+    protocols["quiet"] = partial(quiet, seed=arguments.seed)
     for name in arguments.only:
         protocols[name](arguments.data, not arguments.no_peers)
 

@@ -1,4 +1,4 @@
-"""The stream detectors that ours is compared with. Each scores a row, then learns it."""
+"""The detectors that ours is compared with. Unless frozen, each scores a row, then learns it."""
 
 from importlib.util import find_spec
 
@@ -13,6 +13,25 @@ WINDOW = 1000
 def standardised(X):
     """The peers get the whole set's mean and deviation, which flatters them a little."""
     return (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+
+
+def _in_units_of(reference, X):
+    spread = reference.std(axis=0)
+    return (X - reference.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def frozen_knn(reference, X, k=5):
+    """The mean distance to the k nearest rows of `reference`, standardised by it."""
+    stored, queries = _in_units_of(reference, reference), _in_units_of(reference, X)
+    blocks = (cdist(queries[at : at + 500], stored) for at in range(0, len(X), 500))
+    return np.concatenate([np.partition(d, k - 1, axis=1)[:, :k].mean(axis=1) for d in blocks])
+
+
+def frozen_hotelling(reference, X):
+    """Hotelling's T². A slight ridge copes with constant and collinear fields."""
+    stored, queries = _in_units_of(reference, reference), _in_units_of(reference, X)
+    covariance = stored.T @ stored / len(stored) + 1e-6 * np.eye(X.shape[1])
+    return (queries * np.linalg.solve(covariance, queries.T).T).sum(axis=1)
 
 
 def sliding_knn(X, k=20):
