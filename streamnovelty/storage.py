@@ -17,7 +17,7 @@ import numpy as np
 from streamnovelty.errors import StateError
 
 MAGIC = b"\x89STREAMNOVELTY\r\n"
-VERSION = 1
+VERSION = 2
 _DIGEST_AT = len(MAGIC) + 4
 _BODY_AT = _DIGEST_AT + hashlib.sha256().digest_size
 _ARRAY = 1

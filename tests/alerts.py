@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from streamnovelty.decision.results import Blame, Explanation, Neighbor
+from streamnovelty.novelty.results import FeatureContribution, Explanation, Neighbor
 from streamnovelty.monitor.ports import Alert
 
 EXAMPLE = Alert(
@@ -16,7 +16,7 @@ EXAMPLE = Alert(
     novel_records=1,
     peak_score=7.25,
     explanation=Explanation(
-        [Blame("pressure", 9.5, 2.125, 0.9), Blame("mode", "purge", "run", 0.1)],
+        [FeatureContribution("pressure", 9.5, 2.125, 0.9), FeatureContribution("mode", "purge", "run", 0.1)],
         [Neighbor(12, None, None, 3.5, {"pressure": 2.3, "mode": "run"})],
     ),
 )

@@ -1,6 +1,6 @@
 """Made-up results, and text that would take over a page or a terminal if it were not escaped."""
 
-from streamnovelty.decision.results import Explanation
+from streamnovelty.novelty.results import Explanation
 from streamnovelty.monitor.ports import Result
 from tests.streams import readings
 

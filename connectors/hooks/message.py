@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from streamnovelty.decision.results import Blame
+from streamnovelty.novelty.results import FeatureContribution
 from streamnovelty.monitor.ports import Alert
 
 FIELDS_SHOWN = 3
@@ -69,7 +69,7 @@ def _storm(alert: Alert) -> list[str]:
     return [*lines, f"The highest score was {alert.peak_score:.3g}{_on(alert)} at {place}."]
 
 
-def _blame(blame: Blame) -> str:
+def _blame(blame: FeatureContribution) -> str:
     value, expected = blame.value, blame.expected
     if isinstance(value, float) and isinstance(expected, float):
         # Enough digits to tell them apart, however large their common offset.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.decision.results import Blame
+from streamnovelty.novelty.results import FeatureContribution
 from streamnovelty.errors import InputError
 from streamnovelty.features.times import TimeReader
 from streamnovelty.kernels.compile import Array
@@ -48,7 +48,7 @@ def spell(value: Any, digits: int = _DIGITS) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
 
 
-def describe_blame(blame: Blame) -> dict[str, Any]:
+def describe_blame(blame: FeatureContribution) -> dict[str, Any]:
     digits = _digits_for(blame)
     expected = "no value" if blame.expected is None else spell(blame.expected, digits)
     if isinstance(blame.value, str) and blame.value == blame.expected:
@@ -97,7 +97,7 @@ def describe_incident(alert: Alert, opening: Alert, clock: Clock) -> dict[str, A
     }
 
 
-def _digits_for(blame: Blame) -> int:
+def _digits_for(blame: FeatureContribution) -> int:
     """Enough to show how a value differs from the expected one, whatever their common offset."""
     pair = [x for x in (blame.value, blame.expected) if isinstance(x, float)]
     return _digits(np.array(pair), 2)

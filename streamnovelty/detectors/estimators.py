@@ -220,13 +220,17 @@ class NoveltyEstimator(_Estimator):
         return [dict(enumerate(record.values())) for record in records]
 
     def _trained(self, X: Array, y: Array | None) -> Any:
-        return self._add(NoveltyDetector(None, self.alert_rate, index=self.index), X, y)
+        detector = NoveltyDetector(None, self.alert_rate, index=self.index, adapt_after=0)
+        return self._add(detector, X, y)
 
     def _add(self, model: Any, X: Any, y: Array | None) -> Any:
         # Each row is judged as it arrives, so a set sorted by class would look like faults.
         order = np.random.default_rng(0).permutation(len(X))
         rows = [X[i] for i in order] if isinstance(X, list) else X[order]
+        model.freeze(False)
         model.learn_many(rows, None if y is None else y[order])
+        model.freeze()
+        model.restart()
         if not any(assessment.ready for assessment in model.assess_many(rows[:8])):
             warnings.warn("too few samples so far to calibrate the scores", stacklevel=4)
         return model

@@ -1,4 +1,4 @@
-"""How records reach `NoveltyDetector`'s reference: encoded, timed, labelled and cut into parts."""
+"""How records reach `NoveltyDetector`'s model: encoded, timed, labelled and cut into parts."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -6,16 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnovelty.decision.reference import Reference, undecided
-from streamnovelty.decision.verdict import LOF_NEIGHBORS
 from streamnovelty.detectors.context import Context, hashable, savable, seconds
 from streamnovelty.errors import RecordError, StateError
 from streamnovelty.features.encoder import Encoder
 from streamnovelty.features.fields import KINDS, MOST_COLUMNS, Field, Fields
-from streamnovelty.features.history import DERIVED, History
+from streamnovelty.features.rates import Rates
+from streamnovelty.features.rhythm import DERIVED, Rhythm
 from streamnovelty.features.tables import Table, beside, cut, length
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors.engine import Settings
+from streamnovelty.novelty import parameters
+from streamnovelty.novelty.members import LOF_NEIGHBORS
+from streamnovelty.novelty.migration import is_format_1, migrate
+from streamnovelty.novelty.model import Model, undecided
+from streamnovelty.novelty.step import FOLLOW, LEARN, PEEK, Batch
+from streamnovelty.novelty.upkeep import review_fields
 
 # A time window keeps this many records through any gap, so that a pause is no new warm-up.
 _LEAST_KEPT = 128
@@ -23,11 +28,14 @@ _ROWS_SCORED_TOGETHER = 8192
 
 
 class Part(NamedTuple):
-    """Consecutive records and their verdicts. The first is, or would be, record `number`."""
+    """Consecutive records and their verdicts. The first is, or would be, record `number`.
+
+    A record with no value at all is a part of its own, with no `batch`.
+    """
 
     samples: Sequence[Any]
-    rows: Array
     verdicts: Array
+    batch: Batch | None
     number: int
     learnt: bool
 
@@ -40,94 +48,95 @@ class Intake:
         self._begin(settings, Fields(DERIVED if timeseries else 0))
 
     def _begin(self, settings: Settings, fields: Fields) -> None:
-        self._fields, self._encoder = fields, Encoder(fields)
-        self._history = History(fields) if fields.derived else None
-        self.reference = Reference(settings, fields)
+        self._fields, self._encoder, self._rates = fields, Encoder(fields), Rates(fields)
+        self._rhythm = Rhythm(fields) if fields.derived else None
+        self.model = Model(
+            settings, fields, parameters.SERIES if self._rhythm else parameters.PLAIN
+        )
 
     @property
     def nbytes(self) -> int:
-        return self.reference.nbytes + (self._history.nbytes if self._history else 0)
+        fields = 200 * (len(self._fields) + len(self._fields.texts))
+        return self.model.nbytes + fields + (self._rhythm.nbytes if self._rhythm else 0)
 
-    def judge_one(self, sample: Any, time: Any) -> Array:
-        known = len(self._fields)
-        try:
-            rows = self._encode_one(sample, False)
-            if rows is None:
-                return undecided(1)
-            if self._history:
-                self._history.fill(rows, [seconds(time)], False)
-            return self.reference.judge(rows)
-        finally:
-            self._fields.roll_back(known)
+    def restart(self) -> None:
+        self.model.restart()
+        self._rates.restart()
 
-    def learn_one(self, sample: Any, label: Any, time: Any) -> None:
+    def judge_one(self, sample: Any, label: Any, time: Any, advance: bool) -> Array:
+        """`parts` for one record, without the cost of cutting up a batch."""
         labels, times = None if label is None else [label], [seconds(time)]
-        if self.frozen:
-            for _ in self.parts([sample], labels, times, True):
-                pass
-            return
-        self.context.check(labels, times)
-        if (rows := self._encode_one(sample, True)) is not None:
-            self._learn(rows, labels, times)
-            self._upkeep()
+        mode, known = self._mode(advance, labels, times), len(self._fields)
+        try:
+            rows, problem = self._encoder.encode((sample,), mode == LEARN)
+            if problem:
+                raise RecordError(problem)
+            if self._blanks(rows):
+                return undecided(1)
+            is_due = self.model.until_review == 1
+            verdicts = self._judge(rows, labels, times, mode).verdicts
+            if mode == LEARN and is_due:
+                self._review()
+            return verdicts
+        finally:
+            if mode != LEARN:
+                self._roll_back(known)
 
-    def parts(self, batch: Table | Sequence[Any], y: Any, t: Any, learn: bool) -> Iterator[Part]:
+    def parts(self, batch: Table | Sequence[Any], y: Any, t: Any, advance: bool) -> Iterator[Part]:
         """Judge a batch and perhaps learn it. A part can be explained until the next is drawn."""
-        count, fields, reference = length(batch), self._fields, self.reference
+        count, model, start = length(batch), self.model, 0
         labels, given = beside(y, count, "y"), beside(t, count, "t")
         times = list(map(seconds, given)) if given else [math.nan] * count
-        advance, learn, start = learn, learn and not self.frozen, 0
-        if learn:
-            self.context.check(labels, times)
+        mode = self._mode(advance, labels, times)
         while start < count:
-            stop = start + (reference.until_upkeep if learn else _ROWS_SCORED_TOGETHER)
-            block, known = cut(batch, start, stop), len(fields)
+            learn, due = mode == LEARN, model.seen + model.until_review
+            stop = start + (model.until_review if learn else _ROWS_SCORED_TOGETHER)
+            block, known = cut(batch, start, stop), len(self._fields)
             rows, problem = self._encoder.encode(block, learn)
             samples = () if isinstance(block, Table) else block
             try:
                 for first, last, blank in self._runs(rows):
-                    at, number = slice(start + first, start + last), reference.records.count
-                    run = rows[first:last]
+                    at, number = slice(start + first, start + last), model.seen
                     if blank:
-                        verdicts = undecided(len(run))
-                    elif learn:
-                        verdicts = self._learn(run, labels and labels[at], times[at])
-                    else:
-                        if self._history:
-                            self._history.fill(run, times[at], advance)
-                        verdicts = reference.judge(run)
-                    yield Part(samples[first:last], run, verdicts, number, learn)
-                    if learn and not blank:
-                        self._upkeep()
+                        yield Part((), undecided(1), None, number, learn)
+                        continue
+                    judged = self._judge(rows[first:last], labels and labels[at], times[at], mode)
+                    yield Part(samples[first:last], judged.verdicts, judged, number, learn)
             finally:
                 if not learn:
-                    fields.roll_back(known)
-                    self._follow_fields()
+                    self._roll_back(known)
+                elif model.seen == due:
+                    self._review()
             if problem:
                 raise RecordError(problem, start + len(rows))
             start += len(rows)
 
-    def _learn(self, rows: Array, labels: list[Any] | None, times: list[float]) -> Array:
-        context, reference = self.context, self.reference
-        codes = context.codes(labels, len(reference), reference.held_labels) if labels else None
-        if self._history:
-            self._history.fill(rows, times, True)
-        return reference.learn(rows, codes or [0] * len(rows), times, context.clocks(times))
+    def _mode(self, advance: bool, labels: list[Any] | None, times: list[float]) -> int:
+        if not advance or self.frozen:
+            return FOLLOW if advance else PEEK
+        self.context.check(labels, times)
+        return LEARN
 
-    def _upkeep(self) -> None:
-        self.reference.upkeep()
-        self._follow_fields()
+    def _judge(self, rows: Array, labels: list[Any] | None, times: list[float], mode: int) -> Batch:
+        context, model = self.context, self.model
+        self._rates.fill(rows, times, mode != PEEK)
+        if self._rhythm:
+            self._rhythm.fill(rows, times, mode != PEEK)
+        codes: list[Any] = [0] * len(rows)
+        clocks = context.clocks(times) if mode == LEARN else codes
+        if mode == LEARN and labels:
+            codes = context.codes(labels, len(model), model.held_labels)
+        return model.judge(rows, times, clocks, codes, mode)
 
-    def _follow_fields(self) -> None:
-        """Forget a dropped field's history now, before its columns can be taken again."""
-        if self._history:
-            self._history.follow_fields()
+    def _review(self) -> None:
+        self.model.review(review_fields(self.model, self._rates))
+        self._roll_back(len(self._fields))
 
-    def _encode_one(self, sample: Any, learn: bool) -> Array | None:
-        rows, problem = self._encoder.encode((sample,), learn)
-        if problem:
-            raise RecordError(problem)
-        return None if self._blanks(rows) else rows
+    def _roll_back(self, known: int) -> None:
+        """Forget later fields, and the rhythm of any that is gone before its columns are reused."""
+        self._fields.roll_back(known)
+        if self._rhythm:
+            self._rhythm.follow_fields()
 
     def _blanks(self, rows: Array) -> list[int]:
         """The rows with no value at all. They are neither judged nor learnt."""
@@ -150,7 +159,7 @@ class Intake:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Kernels need arrays of their own, which a memory-mapped pickle would not give them."""
-        made = self.context, self.reference.settings.index, self._history is not None
+        made = self.context, self.model.reference.settings.index, self._rhythm is not None
         return Intake, made, self.to_state(lambda name: name)
 
     def to_state(self, checked: Callable[[Any], Any] = savable) -> dict[str, Any]:
@@ -159,22 +168,29 @@ class Intake:
             "fields": [[checked(field.name), *field[1:]] for field in self._fields],
             "order": list(map(checked, self._fields.order)),
             "texts": self._fields.texts.copy(),
-            "history": self._history and self._history.to_state(),
-            **self.reference.to_state(),
+            "muted": sorted(self._fields.muted),
+            "rates": self._rates.to_state(),
+            "rhythm": self._rhythm and self._rhythm.to_state(),
+            **self.model.to_state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.frozen = bool(state["frozen"])
+        self.frozen, settings = bool(state["frozen"]), self.model.reference.settings
         saved = [Field(hashable(name), *rest) for name, *rest in state["fields"]]
         if not all(
             f.kind in KINDS and 0 <= f.start < f.start + f.length <= MOST_COLUMNS for f in saved
         ):
             raise StateError("the saved fields are inconsistent")
-        self._begin(self.reference.settings, Fields(self._fields.derived, saved))
+        self._begin(settings, Fields(self._fields.derived, () if is_format_1(state) else saved))
         self._fields.texts = dict(state["texts"])
         self._fields.order = list(map(hashable, state["order"]))
-        self.reference.restore(state)
-        if self._history:
-            self._history.restore(state["history"])
+        if is_format_1(state):
+            migrate(state, saved, self.model, self._rates, self._rhythm)
+            return
+        self._fields.muted = set(map(int, state["muted"]))
+        self._rates.restore(state["rates"])
+        self.model.restore(state)
+        if self._rhythm:
+            self._rhythm.restore(state["rhythm"])
 
     __setstate__ = restore

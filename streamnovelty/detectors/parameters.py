@@ -39,6 +39,18 @@ def check_between(name: str, value: Any, low: float, high: float, closed: bool =
     raise SettingsError(f"{name} must be a number between {low:g} and {high:g}, not {value!r}")
 
 
+def check_span(name: str, value: Any, least: int, words: Collection[str] = ()) -> Any:
+    """None, a count of records, a duration, or one of `words`."""
+    if value is None or (isinstance(value, str) and value in words):
+        return value
+    if isinstance(value, timedelta) and value > timedelta(0):
+        return value
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= least:
+        return min(int(value), 2**62)
+    choices = ", ".join([f"a count of at least {least}", "a positive timedelta", *map(repr, words)])
+    raise SettingsError(f"{name} must be {choices} or None, not {value!r}")
+
+
 def check_window(window: Any) -> tuple[int | None, float | None]:
     """The window as a count of samples and as seconds, of which at most one is set."""
     if window is None:

@@ -7,7 +7,9 @@ from streamnovelty.errors import InputError
 
 # A QUOTED field is a number that first came as text.
 NUMBER, FLAG, QUOTED, VECTOR, CATEGORY = "number", "flag", "quoted", "vector", "category"
-KINDS = (NUMBER, FLAG, QUOTED, VECTOR, CATEGORY)
+# A RATE field holds the increments of the number of its name.
+RATE = "rate"
+KINDS = (NUMBER, FLAG, QUOTED, VECTOR, CATEGORY, RATE)
 LARGEST = 1e150
 MOST_COLUMNS = 32768
 _MOST_UNUSUAL_COLUMNS = 1024
@@ -25,8 +27,8 @@ class Field(NamedTuple):
 
     @property
     def key(self) -> tuple[Hashable, int]:
-        """One name may have a category, a number and vectors of several lengths."""
-        return self.name, 0 if self.kind == CATEGORY else self.length if self.kind == VECTOR else 1
+        """One name may have a category, a number, its rate and vectors of several lengths."""
+        return self.name, {CATEGORY: 0, VECTOR: self.length, RATE: -1}.get(self.kind, 1)
 
 
 class Fields:
@@ -34,7 +36,7 @@ class Fields:
 
     `texts` holds what the categories' codes stand for, and `changes` counts changes of columns.
     `order` names the values of a bare vector, after the first sample. `usual` marks the columns
-    that the scale in use knows.
+    that the scale in use knows, and `muted` the first columns of the numbers that only rise.
     """
 
     def __init__(self, derived: int, fields: Iterable[Field] = ()) -> None:
@@ -42,6 +44,7 @@ class Fields:
         self.texts: dict[int, str] = {}
         self.order: list[Hashable] = []
         self.usual = b""
+        self.muted: set[int] = set()
         self._fields = {field.key: field for field in fields}
         self._mark_used()
 
@@ -54,6 +57,21 @@ class Fields:
     def get(self, name: Hashable, values: int) -> Field | None:
         """The field of this name that holds so many numbers, or with 0 a category."""
         return self._fields.get((name, values))
+
+    def rate_of(self, field: Field) -> Field | None:
+        return self._fields.get((field.name, -1))
+
+    def is_watched(self, field: Field) -> bool:
+        """Of a number and its rate, only one is."""
+        if field.kind != RATE:
+            return field.start not in self.muted
+        total = self.get(field.name, 1)
+        return total is not None and total.start in self.muted
+
+    def compared(self, field: Field) -> range:
+        """The columns that become coordinates. In a series, that is a number's adjusted value."""
+        first = field.start + (self.derived > 0 and field.kind not in (VECTOR, CATEGORY))
+        return range(first, first + (field.length if field.kind == VECTOR else 1))
 
     def is_usual(self, field: Field) -> bool:
         return any(self.usual[field.columns])

@@ -5,60 +5,53 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamnovelty.features import fields as kinds
-from streamnovelty.features.counters import find_counters, fit_guards, outgrown
 from streamnovelty.features.fields import Field, Fields
 from streamnovelty.features.flatten import SHORTEST_VECTOR
-from streamnovelty.features.history import RESIDUAL
-from streamnovelty.features.links import fit_links
 from streamnovelty.features.sampling import spread_over
 from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, SAME, Scale
 from streamnovelty.kernels.compile import Array
 
 # What happens in fewer rows than this is an event in itself.
 _RARE_SHARE = 0.05
-# A field or a category's value in no more rows than this has not been seen enough to be known.
+# A field in no more rows than this has not been seen enough to be known.
 _UNKNOWN_SHARE = 0.005
-# Moves count up to this quantile of theirs. Bursts are part of how a series behaves.
-_CAP, _SERIES_CAP = 0.85, 0.98
+# New values count in categories that, together, bring one in no more rows than this.
+_NEW_VALUE_SHARE = 0.01
+# Moves count up to this quantile of theirs.
+_CAP = 0.85
 # A share of these quantiles' mean is the least spread, or jitter would be the unit of a setpoint.
 _TAIL = np.linspace(0.95, 0.98, 7)
 _WIDE = 128
 _DONORS = 128
+# A serial number may skip a few of its steady steps.
+_STEPS_SKIPPED = 8
 
 
-def fit_scale(fields: Fields, rows: Array) -> Scale:
-    """`rows` are raw, and in order of arrival."""
+def fit_scale(fields: Fields, rows: Array, recent: Array) -> Scale:
+    """`rows` are raw. Units come from the `recent` ones, for each column that they hold."""
     present, few = ~np.isnan(rows), max(1, int(_UNKNOWN_SHARE * len(rows)))
     usual = present.sum(axis=0) > few
     known = [field for field in fields if usual[field.columns].any()]
-    for field in known:
+    for field in known + [f for f in fields if f.kind == kinds.RATE and fields.is_watched(f)]:
         usual[field.columns] = True
     surprise = _jump(max(present[:, ~usual].any(axis=1).sum(), 1) / len(rows))
 
-    counters = find_counters(known, rows)
-    numeric = [f for f in known if f.kind != kinds.CATEGORY and f not in counters] or counters
-    sources = np.array([column for field in numeric for column in _compared(field)], int)
+    numeric = [f for f in known if f.kind != kinds.CATEGORY and fields.is_watched(f)]
+    sources = np.array([column for field in numeric for column in fields.compared(field)], int)
     sources = sources[present[:, sources].any(axis=0)]
-    axes = _fit_axes(rows, sources, _SERIES_CAP if fields.derived else _CAP)
+    values = np.ascontiguousarray(rows.T)[sources]
+    if not recent.all():
+        values[np.ix_(present[recent][:, sources].sum(axis=0) > few, ~recent)] = np.nan
+    axes = _fit_axes(values, sources)
     _share_gains(axes, numeric)
-    numbers = np.zeros(rows.shape[1], bool)
-    numbers[[field.start for field in numeric if field.kind != kinds.VECTOR]] = True
-    links = fit_links(axes, numbers[sources], rows)
-    if muted := [field for field in counters if field not in numeric]:
-        axes = np.concatenate([axes, fit_guards(muted, rows)], dtype=AXIS)
+    _loosen_steady_rates(axes, [fields.compared(f)[0] for f in numeric if f.kind == kinds.RATE])
 
-    categories, levels, width = [], [np.zeros(0, LEVEL)], 1 + len(axes)
-    for field in known:
-        if field.kind == kinds.CATEGORY:
-            own, unseen = _fit_levels(rows[present[:, field.start], field.start], few)
-            if unseen or own["axis"].any():
-                at, stop = sum(map(len, levels)), width + 1 + own["axis"].max(initial=0)
-                categories.append((field.start, width, stop, at, at + len(own), unseen))
-                levels.append(own)
-                width = stop
-    tables = axes, np.array(categories, CATEGORY), np.concatenate(levels, dtype=LEVEL), links
-    scale = Scale(usual, float(surprise), *tables, np.zeros((0, width + len(links))))
-    return with_donors(scale, rows)
+    texts = [field.start for field in known if field.kind == kinds.CATEGORY]
+    categories, levels = _fit_categories(rows, texts, 1 + len(axes))
+    width = int(categories["stop"].max(initial=1 + len(axes)))
+    return with_donors(
+        Scale(usual, float(surprise), axes, categories, levels, np.zeros((0, width))), rows
+    )
 
 
 def with_donors(scale: Scale, rows: Array) -> Scale:
@@ -83,25 +76,16 @@ def has_moved(old: Scale, new: Scale) -> bool:
         and np.array_equal(old.axes["jump"] < 0, new.axes["jump"] < 0)
     ):
         return True
-    varies = (old.axes["gain"] > 0) & (old.axes["jump"] >= 0)
-    jumps = np.maximum(old.axes["jump"], new.axes["jump"]) > 0.5
+    varies = old.axes["gain"] > 0
+    jumps = np.maximum(np.abs(old.axes["jump"]), np.abs(new.axes["jump"])) > 0.5
     gains = np.abs(np.log(old.axes["gain"][varies]) - np.log(new.axes["gain"][varies]))
     steps = [np.r_[s.surprise, s.axes["jump"].clip(0), s.categories["unseen"]] for s in (old, new)]
-    ties = [np.bincount(s.links["follower"], s.links["gain"], 1 + len(s.axes)) for s in (old, new)]
     return bool(
         gains.max(initial=0) > 0.4
         or np.square(gains).sum() > 0.12**2 * len(gains)
         or np.abs(np.log1p(steps[0]) - np.log1p(steps[1])).max() > 0.6
-        or np.abs(np.log((3 + ties[0]) / (3 + ties[1]))).max() > 0.5
         or (old.axes["centre"] != new.axes["centre"])[jumps].any()
-        or outgrown(old.axes, new.axes)
     )
-
-
-def _compared(field: Field) -> range:
-    """The columns that become coordinates. A series' bare residual is kept only to explain."""
-    length = field.length if field.kind == kinds.VECTOR else min(field.length, RESIDUAL)
-    return range(field.start, field.start + length)
 
 
 def _jump(share: Array | float, all_rare: float = 0.0) -> Array:
@@ -114,20 +98,20 @@ def _jump(share: Array | float, all_rare: float = 0.0) -> Array:
     return jump
 
 
-def _fit_axes(rows: Array, sources: Array, capped_at: float) -> Array:
+def _fit_axes(values: Array, sources: Array) -> Array:
     """Spread is a winsorised RMS about the median, over the rows that differ from the median.
 
     So a sparse feature (a count, a pixel, a flag) is measured by its usual move when it moves.
     """
-    values, each = np.sort(np.ascontiguousarray(rows.T)[sources]), np.arange(len(sources))
-    counts = len(rows) - np.isnan(values).sum(axis=1)
+    values, each, length = np.sort(values), np.arange(len(sources)), values.shape[1]
+    counts = length - np.isnan(values).sum(axis=1)
     centres = values[each, counts // 2]
     moves = np.abs(values - centres[:, None])
     moves[~(moves > SAME * np.abs(centres[:, None]))] = 0
     moves.sort()
     moved = np.count_nonzero(moves, axis=1)
     still, moved = moved == 0, np.maximum(moved, 1)
-    ranks = len(rows) - moved + (np.append(_TAIL, capped_at)[:, None] * (moved - 1)).astype(int)
+    ranks = length - moved + (np.append(_TAIL, _CAP)[:, None] * (moved - 1)).astype(int)
     cap, tail = moves[each, ranks[-1]], moves[each, ranks[:-1]].mean(axis=0)
     cap[still] = 1
     capped = np.minimum(moves, cap[:, None]) / cap[:, None]
@@ -137,6 +121,11 @@ def _fit_axes(rows: Array, sources: Array, capped_at: float) -> Array:
     axes["gain"] = np.where(still, 0, 1 / np.maximum(spread, 1e-300))
     axes["jump"] = _jump(share, share[share < _RARE_SHARE].sum()) + still
     return axes
+
+
+def _loosen_steady_rates(axes: Array, rates: list[int]) -> None:
+    steady = np.isin(axes["source"], rates) & (axes["jump"] > 0) & (axes["centre"] > 1e-300)
+    axes["gain"][steady], axes["jump"][steady] = 1 / axes["centre"][steady], -_STEPS_SKIPPED
 
 
 def _share_gains(axes: Array, numeric: Iterable[Field]) -> None:
@@ -164,14 +153,25 @@ def _level_gains(axes: Array, group: Array, fewest: int) -> None:
             axes["gain"][group] = np.exp(common + np.sign(logs - common) * kept)
 
 
-def _fit_levels(codes: Array, few: int) -> tuple[Array, float]:
-    """A new value surprises as much as values seen once are scarce, so ids and prose weigh 0."""
-    values, counts = np.unique(codes, return_counts=True)
-    unknown, once = counts <= few, counts == 1
-    rarity, novelty = (_jump(max(counts[of].sum(), 1) / len(codes)) for of in (unknown, once))
-    frequent = ~unknown & (counts >= _RARE_SHARE * len(codes))
-    levels = np.zeros(len(values), LEVEL)
-    levels["code"], levels["axis"] = values, frequent * frequent.cumsum()
-    if rarity > 1:
-        return levels[~unknown], float(rarity)
-    return (levels[~once], float(novelty)) if novelty > 1 else (levels[frequent], 0.0)
+def _fit_categories(rows: Array, sources: list[int], width: int) -> tuple[Array, Array]:
+    """A new value surprises as much as new values are scarce, so ids and prose weigh nothing."""
+    tallies = [np.unique(codes[codes == codes], return_counts=True) for codes in rows.T[sources]]
+    # Good and Turing's chance of a new value, smoothed over the values that are nearly as rare.
+    chances = np.array([max(n @ np.exp(1.0 - n), 1) / n.sum() for _, n in tallies])
+    order = np.argsort(chances, kind="stable")
+    excess = chances - [1 / n.sum() for _, n in tallies]
+    scarce = order[(np.cumsum(excess[order]) <= _NEW_VALUE_SHARE)].tolist()
+    categories, levels = [], [np.zeros(0, LEVEL)]
+    for i, (codes, counts) in enumerate(tallies):
+        frequent = (counts > 1) & (counts >= _RARE_SHARE * counts.sum())
+        unseen = float(_jump(chances[i])) if i in scarce else 0.0
+        own = np.zeros(len(codes), LEVEL)
+        own["code"], own["axis"] = codes, frequent * frequent.cumsum()
+        if unseen or frequent.any():
+            own, at = own if unseen else own[frequent], sum(map(len, levels))
+            categories.append(
+                (sources[i], width, width + 1 + frequent.sum(), at, at + len(own), unseen)
+            )
+            levels.append(own)
+            width += 1 + frequent.sum()
+    return np.array(categories, CATEGORY), np.concatenate(levels, dtype=LEVEL)

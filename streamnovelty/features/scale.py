@@ -14,26 +14,24 @@ _FURTHEST = 1e100
 _LEVEL_STEP = 2.0
 
 # A coordinate is (x - centre) * gain, plus `jump` in the same direction for any move at all.
-# A negative `jump` makes a dead zone about the centre.
+# A negative `jump` makes a dead zone about the centre. A constant has no gain, and its jump grows
+# with the order of magnitude of the move.
 AXIS = record(source="i8", centre="f8", gain="f8", jump="f8")
 # A category's coordinates run from `first` to `stop`. The first is `unseen` for a value that is
 # not among its `levels`, and each frequent level has one more.
 CATEGORY = record(source="i8", first="i8", stop="i8", levels="i8", levels_stop="i8", unseen="f8")
 LEVEL = record(code="f8", axis="i8")
-# A coordinate (follower - slope * leader - centre) * gain, from two others that move together.
-LINK = record(follower="i8", leader="i8", slope="f8", centre="f8", gain="f8")
 
 
 class Scale(NamedTuple):
-    """Coordinate 0 is `surprise` if the row has a field that is not `usual`. Then come the `axes`,
-    the categories and the `links`. `donors` are scaled rows that fill in missing values."""
+    """Coordinate 0 is `surprise` if the row has a field that is not `usual`. Then come the `axes`
+    and the categories. `donors` are scaled rows that fill in missing values."""
 
     usual: Array
     surprise: float
     axes: Array
     categories: Array
     levels: Array
-    links: Array
     donors: Array
 
     @property
@@ -63,17 +61,15 @@ def apply_scale(scale: Scale, rows: Array, points: Array) -> None:
             if abs(move) <= SAME * abs(axis.centre):
                 point[1 + j] = 0.0
             elif move == move:
-                size = min(max(abs(move) * axis.gain + axis.jump, 0.0), _FURTHEST)
-                point[1 + j] = math.copysign(size, move)
+                size = abs(move) * axis.gain + axis.jump
+                if axis.gain == 0:
+                    orders = math.log10(1 + min(abs(move) / (abs(axis.centre) or 1.0), _FURTHEST))
+                    size += max(axis.jump - 1, 0.0) * orders
+                point[1 + j] = math.copysign(min(max(size, 0.0), _FURTHEST), move)
             else:
                 point[1 + j], complete = np.nan, False
         for category in scale.categories:
             complete &= _place_category(scale.levels, category, row[category.source], point)
-        for j in range(len(scale.links)):
-            link = scale.links[j]
-            off = (point[link.follower] - link.slope * point[link.leader] - link.centre) * link.gain
-            size = min(abs(off), _FURTHEST) if off == off else 0.0
-            point[len(point) - len(scale.links) + j] = math.copysign(size, off)
         if not complete:
             _fill_in(scale.donors, point)
 

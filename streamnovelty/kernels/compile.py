@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels never allocate, so they run without reference counting, which would otherwise cost two
 # atomic operations per array on every inner call.
 _OPTIONS = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_COMPILED_PACKAGES = ("kernels", "index", "neighbors", "scores", "features", "decision")
+_COMPILED_PACKAGES = ("kernels", "index", "neighbors", "scores", "features", "novelty")
 
 
 def record(**fields: Any) -> np.dtype[Any]:
@@ -106,8 +106,7 @@ def _source_digest() -> str:
     root, digest = Path(__file__).parent.parent, hashlib.sha256()
     for package in _COMPILED_PACKAGES:
         for path in sorted((root / package).glob("*.py")):
-            if b"kernels.compile import" in (source := path.read_bytes()):
-                digest.update(source)
+            digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

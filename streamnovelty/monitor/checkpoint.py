@@ -19,7 +19,7 @@ import msgspec
 from streamnovelty import storage
 from streamnovelty.errors import StateError
 
-FORMAT = 1
+FORMAT = 2
 _MODELS = "CREATE TABLE models (key BLOB PRIMARY KEY, data BLOB);"
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};

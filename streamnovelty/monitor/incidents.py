@@ -6,7 +6,7 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from streamnovelty.decision.results import Explanation
+from streamnovelty.novelty.results import Explanation
 from streamnovelty.monitor.encoding import encode_json
 from streamnovelty.monitor.ports import Alert, Ending, Result
 

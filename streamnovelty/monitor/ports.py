@@ -5,11 +5,11 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import msgspec
 
-from streamnovelty.decision.results import Explanation
+from streamnovelty.novelty.results import Explanation
 from streamnovelty.errors import StreamNoveltyError
 
 Record = dict[str, Any]
-Ending = Literal["calm", "stream ended", "model dropped"]
+Ending = Literal["calm", "adapted", "stream ended", "model dropped"]
 
 
 class Reject(msgspec.Struct, omit_defaults=True):
@@ -47,6 +47,8 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
     label: Any = None
     partition: str | None = None
     explanation: Explanation | None = None
+    evidence: float | None = None
+    incident: str | None = None
 
 
 class Alert(msgspec.Struct, frozen=True):

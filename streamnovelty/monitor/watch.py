@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Self
 
-from streamnovelty.decision.results import Assessment
+from streamnovelty.novelty.results import Assessment
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, RecordError, StateError
 from streamnovelty.monitor.columns import Columns, Names
-from streamnovelty.monitor.incidents import Incident, calm_records
+from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
 from streamnovelty.monitor.refusals import refuse
 from streamnovelty.monitor.roles import Roles
@@ -169,19 +169,24 @@ class Watch:
             if not found.ready:
                 result.score = result.lof = result.local = result.p_value = None
                 outcome.warming += 1
-            if found.novel or self.incident:
-                self._follow_incident(result, outcome)
+            else:
+                result.evidence = found.evidence
+                outcome.novel += found.novel
+                if found.in_incident or self.incident:
+                    self._follow_incident(found, result, outcome)
             add(result)
 
-    def _follow_incident(self, result: Result, outcome: Outcome) -> None:
-        outcome.novel += result.novel
+    def _follow_incident(self, found: Assessment, result: Result, outcome: Outcome) -> None:
+        """The detector says when an incident opens and closes."""
+        if self.incident and (found.adapted or not found.in_incident):
+            ending: Ending = "adapted" if found.adapted else "calm"
+            outcome.alerts.append((result.id, self.incident.close(ending)))
+            self.incident = None
+        if not found.in_incident:
+            return
         if self.incident is None:
             self.incident, result.alert = Incident.open(result), True
             outcome.alerts.append((result.id, self.incident.alert))
         elif result.novel:
             self.incident.extend(result)
-        else:
-            self.incident.calm += 1
-            if self.incident.calm >= calm_records(self.detector.timeseries):
-                outcome.alerts.append((result.id, self.incident.close("calm")))
-                self.incident = None
+        result.incident = self.incident.alert.incident

@@ -78,6 +78,10 @@ class Engine(Store):
         while not step(self.window, self.search, self._single, 0, *arguments):
             self.refill_wanted()
 
+    def forget_query(self) -> None:
+        """The next `score_one` must start afresh, even on the same point."""
+        self._looked_up = None
+
     def learn_one(
         self, point: bytes, label: int, clock: float, step: Step, *arguments: Any
     ) -> None:
@@ -130,8 +134,9 @@ class Engine(Store):
         step: Step,
         arguments: Arguments,
         settle_all: Callable[[], object] | None = None,
+        in_order: bool = False,
     ) -> None:
-        """Run a step that admits nothing, on all cores if that pays.
+        """Run a step that admits nothing, on all cores if that pays and order does not matter.
 
         After `settle_all` the step must only read the window, so that threads can share it.
         """
@@ -153,7 +158,7 @@ class Engine(Store):
         new_screen = self._screens_for_scoring(len(points))
         work = screen_chunks if self._inverted is None else probe_rows
         length = self._chunk_length(64 + self.width)
-        cores = min(usable_cores(), len(points) // length)
+        cores = 1 if in_order else min(usable_cores(), len(points) // length)
         worthwhile = len(points) * self.index.size >= _CELLS_WORTH_THREADS
         if cores < 2 or not worthwhile or (settle_all and len(points) * 16 < len(self)):
             return work(self.search, 0, 1)

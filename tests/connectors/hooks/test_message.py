@@ -1,7 +1,7 @@
 import pytest
 
 from streamnovelty.connectors.hooks.message import describe, details, headline, literal
-from streamnovelty.decision.results import Blame, Explanation
+from streamnovelty.novelty.results import FeatureContribution, Explanation
 from tests.alerts import closed, opened
 
 HOSTILE = "<!channel> @everyone <b>&lt; [x](https://a.invalid) *b* _i_ `c` \r\nBcc: x\x1b[2J\u202e"
@@ -36,7 +36,7 @@ def test_a_summary_counts_and_names():
 
 
 def test_close_values_are_told_apart():
-    alert = opened(explanation=Explanation([Blame("x", 1700000050.0, 1700000001.25, 1.0)], []))
+    alert = opened(explanation=Explanation([FeatureContribution("x", 1700000050.0, 1700000001.25, 1.0)], []))
     assert "was 1700000050, expected 1700000001" in describe(alert)
 
 
@@ -48,7 +48,7 @@ def test_ordinary_names_are_untouched(text):
 @pytest.mark.parametrize("summarised", [0, 3])
 @pytest.mark.parametrize("make", [opened, closed])
 def test_data_stays_short_plain_text(make, summarised):
-    blames = [Blame(HOSTILE, HOSTILE * 1000, [HOSTILE], 0.1)] * 50
+    blames = [FeatureContribution(HOSTILE, HOSTILE * 1000, [HOSTILE], 0.1)] * 50
     fields = dict.fromkeys(["key", "first_time", "last_time", "partition"], HOSTILE)
     alert = make(
         explanation=Explanation(blames, []), summarised=summarised, keys=(HOSTILE,), **fields

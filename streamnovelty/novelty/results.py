@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 
-class Blame(msgspec.Struct, frozen=True):
+class FeatureContribution(msgspec.Struct, frozen=True):
     """An input field's part in a record's novelty. Nested fields have dotted names."""
 
     name: str
@@ -27,15 +27,17 @@ class Neighbor(msgspec.Struct, frozen=True):
 class Explanation(msgspec.Struct, frozen=True):
     """The responsible fields, most responsible first, and the nearest past records."""
 
-    features: list[Blame]
+    features: list[FeatureContribution]
     neighbors: list[Neighbor]
 
 
 class Assessment(msgspec.Struct, gc=False):
     """A verdict. During warm-up `ready` is false, nothing is novel and the numbers mean little.
 
-    `label` is the nearest known class. Only the batch calls attach an `explanation`, and only to
-    novel records.
+    `label` is the nearest known class. `evidence` is what an incident opens on, and `in_incident`
+    whether one is open with this record. `adapted` marks the first record after an incident's
+    pattern has become normal. Only the batch calls attach an `explanation`, and only to records
+    that are novel or open an incident.
     """
 
     score: float
@@ -46,3 +48,6 @@ class Assessment(msgspec.Struct, gc=False):
     ready: bool
     label: Any = None
     explanation: Explanation | None = None
+    evidence: float = 0.0
+    in_incident: bool = False
+    adapted: bool = False

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.decision.records import Records
+from streamnovelty.novelty.records import Records
 from streamnovelty.errors import StateError
-from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, LINK, Scale
-from streamnovelty.kernels.compile import Array
+from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, Scale
+from streamnovelty.kernels.tables import from_columns, to_columns
 from streamnovelty.neighbors.engine import Engine, Settings
 
 
@@ -34,8 +34,7 @@ class Space:
 
     def to_state(self) -> dict[str, Any]:
         scale = self.scale._asdict()
-        for name in ("axes", "categories", "levels", "links"):
-            scale[name] = {part: scale[name][part].copy() for part in scale[name].dtype.names}
+        scale |= {name: to_columns(scale[name]) for name in ("axes", "categories", "levels")}
         return {"scale": scale, "window": self.engine.to_state(), "offset": self.offset}
 
     @classmethod
@@ -44,10 +43,9 @@ class Space:
         scale = Scale(
             np.array(saved["usual"], bool).ravel(),
             float(saved["surprise"]),
-            _table(saved["axes"], AXIS),
-            _table(saved["categories"], CATEGORY),
-            _table(saved["levels"], LEVEL),
-            _table(saved["links"], LINK),
+            from_columns(saved["axes"], AXIS),
+            from_columns(saved["categories"], CATEGORY),
+            from_columns(saved["levels"], LEVEL),
             np.array(saved["donors"], float, order="C"),
         )
         engine = Engine(settings, state["window"])
@@ -56,19 +54,9 @@ class Space:
         return cls(scale, engine, int(state["offset"]))
 
 
-def _table(columns: dict[str, Array], dtype: np.dtype[Any]) -> Array:
-    table = np.zeros(max(map(len, columns.values())), dtype)
-    for name in dtype.names or ():
-        table[name] = columns[name]
-        if not np.isfinite(table[name]).all():
-            raise StateError("the saved scale is inconsistent")
-    return table
-
-
 def _is_sound(scale: Scale, raw_width: int) -> bool:
     """Kernels do not check their indices."""
     sources = np.append(scale.axes["source"], scale.categories["source"])
-    linked = np.append(scale.links["follower"], scale.links["leader"])
     width = 1 + len(scale.axes)
     for category in scale.categories:
         axes = scale.levels["axis"][category.levels : category.levels_stop]
@@ -80,8 +68,7 @@ def _is_sound(scale: Scale, raw_width: int) -> bool:
             return False
         width = category.stop
     return bool(
-        scale.donors.shape[1:] == (width + len(scale.links),)
-        and ((linked > 0) & (linked <= len(scale.axes))).all()
+        scale.donors.shape[1:] == (width,)
         and np.isfinite(np.append(scale.donors, scale.surprise)).all()
         and ((sources >= 0) & (sources < raw_width)).all()
     )

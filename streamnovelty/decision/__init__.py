@@ -1,1 +1,0 @@
-"""From scores to a verdict: calibration, learning policy and explanation."""

@@ -1,0 +1,1 @@
+"""How `NoveltyDetector` decides. Start at `step.py`."""

@@ -1,0 +1,89 @@
+"""The review of the quarantine: what joins the reference, what is dropped, and what is adopted."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamnovelty.kernels.compile import Array
+from streamnovelty.novelty.parameters import Parameters
+from streamnovelty.novelty.quarantine import NO_PATTERN
+
+# So many extreme scores may teach the calibration at once. It ignores its dozen highest.
+_MOST_TOKENS = 4.0
+# Only the start of a burst may leak, or a lasting fault would be learnt record by record.
+_LONGEST_LEAKING_RUN = 16
+
+
+class Review(NamedTuple):
+    """Masks over the quarantine's entries."""
+
+    calibrating: Array
+    admitted: Array
+    kept: Array
+
+
+class Admission:
+    """`patterns` holds the records and the seconds that each pattern in quarantine has had."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._p = parameters
+        self._tokens = _MOST_TOKENS
+        self.patterns: dict[int, tuple[float, float]] = {}
+
+    def review(
+        self, entries: Array, settled: int, seen: int, window: int, capacity: int, may_adapt: bool
+    ) -> Review:
+        """Judge the first `settled` entries. The others wait on a shift that is still stirring."""
+        p, suspect, surprise = self._p, entries["suspect"], entries["surprise"]
+        fresh = ~entries["reviewed"]
+        fresh[settled:] = False
+        calibrating = fresh & (surprise <= p.extreme) & ~entries["shifted"]
+        admitted = fresh & ~suspect
+        entries["reviewed"][:settled] = True
+        # A young calibration underestimates its tail more often, and must be able to learn that.
+        earned = np.count_nonzero(fresh) * max(p.leak, 3 / seen)
+        self._tokens = min(self._tokens + earned, _MOST_TOKENS)
+
+        in_pattern = entries["pattern"] != NO_PATTERN
+        if (extreme := fresh & (surprise > p.extreme)).any():
+            leaked = self._leak(entries, extreme if may_adapt else extreme & ~in_pattern)
+            calibrating[leaked] = True
+            admitted[leaked] |= p.leak_is_learnt
+        if (joined := fresh & in_pattern).any():
+            self._count(entries[joined])
+
+        age = seen - entries["number"]
+        admitted |= entries["reviewed"] & ~in_pattern & (age > min(p.wait, seen / 4))
+        kept = ~admitted & (age <= p.thinning * window)
+        if (excess := np.count_nonzero(kept[:settled]) - capacity) > 0:
+            kept[np.flatnonzero(kept)[:excess]] = False
+        if self.patterns and (in_pattern & ~kept).any():
+            left = set(entries["pattern"][kept].tolist())
+            self.patterns = {key: size for key, size in self.patterns.items() if key in left}
+        return Review(calibrating, admitted, kept)
+
+    def thinned(self, entries: Array) -> Array:
+        """Which of them a full reference takes: a share that no period can alias with."""
+        drawn: Array = entries["number"] * 0.6180339887498949 % 1 < 1 / self._p.thinning
+        return drawn | entries["trusted"]
+
+    def _leak(self, entries: Array, extreme: Array) -> Array:
+        """Heavy tails must be learnt, and frequent faults must not. A token bucket parts them."""
+        at = np.flatnonzero(extreme & (entries["run"] <= _LONGEST_LEAKING_RUN))
+        leaked: Array = at[np.argsort(-entries["surprise"][at], kind="stable")][: int(self._tokens)]
+        self._tokens -= len(leaked)
+        return leaked
+
+    def _count(self, members: Array) -> None:
+        for pattern in np.unique(members["pattern"]).tolist():
+            elapsed = members["elapsed"][members["pattern"] == pattern]
+            records, seconds = self.patterns.get(pattern, (0.0, 0.0))
+            self.patterns[pattern] = records + len(elapsed), seconds + float(elapsed.sum())
+
+    def to_state(self) -> dict[str, Any]:
+        patterns = [[pattern, *size] for pattern, size in self.patterns.items()]
+        return {"tokens": self._tokens, "patterns": patterns}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._tokens = float(np.clip(np.nan_to_num(float(state["tokens"])), 0, _MOST_TOKENS))
+        self.patterns = {int(key): (float(n), float(s)) for key, n, s in state["patterns"]}

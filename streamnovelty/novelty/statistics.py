@@ -1,0 +1,102 @@
+"""What a model has learnt about its ordinary records' scores, residuals and averages."""
+
+from typing import Any
+
+import numpy as np
+
+from streamnovelty.errors import StateError
+from streamnovelty.features.fields import VECTOR, Fields
+from streamnovelty.features.scale import AXIS, Scale
+from streamnovelty.kernels.compile import Array
+from streamnovelty.kernels.tables import from_columns, to_columns
+from streamnovelty.novelty.calibration import Calibration
+from streamnovelty.novelty.charts import CHART, new_charts
+from streamnovelty.novelty.members import MEMBERS
+from streamnovelty.novelty.parameters import Parameters
+from streamnovelty.scores.residual import Residuals
+
+# Raw scores run high while the reference is nearly empty, so up to so many first ones are dropped.
+_EARLY_SCORES, _FEWEST_SCORES = 200, 48
+# The mean and deviation of a calibrated surprise, 1 / ln 10.
+_SURPRISE = 0.43
+
+
+class Statistics:
+    def __init__(self, parameters: Parameters) -> None:
+        self._p = parameters
+        self._history = self._fresh = np.zeros((MEMBERS, 0), np.float32)
+        self._scored = 0
+        self.calibration = Calibration.fit(self._history, False)
+        self.residuals, self.charts = _start(np.zeros(0, AXIS), np.zeros(0, int))
+
+    @property
+    def nbytes(self) -> int:
+        arrays = self.charts, self.residuals.signals, *self.residuals.local, *self.residuals.overall
+        return 2 * self._history.nbytes + sum(array.nbytes for array in arrays)
+
+    def follow_scale(self, scale: Scale, fields: Fields) -> None:
+        """Signals that the scale before had keep what was learnt of them."""
+        vectors = [c for field in fields if field.kind == VECTOR for c in fields.compared(field)]
+        axes = scale.axes
+        moving = (axes["gain"] > 0) & (axes["jump"] == 0) & ~np.isin(axes["source"], vectors)
+        residuals, charts = _start(axes[moving], 1 + np.flatnonzero(moving))
+        now, before = residuals.signals["column"], self.residuals.signals["column"]
+        _, new, old = np.intersect1d(now, before, return_indices=True)
+        residuals.inherit(self.residuals, new, old)
+        residuals.invert(self._p.shrinkage)
+        charts[new], charts[-1] = self.charts[old], self.charts[-1]
+        if len(charts) > len(now) + 1 and len(self.charts) > len(before) + 1:
+            charts[len(now) + new] = self.charts[len(before) + old]
+        self.residuals, self.charts = residuals, charts
+
+    def observe(self, raw: Array) -> None:
+        """`raw` has a row for each record. It counts from the next `refresh` on."""
+        self._fresh = np.concatenate([self._fresh, raw.T], axis=1)
+
+    @property
+    def is_stale(self) -> bool:
+        """A refresh takes time, and a few records change little in a long history."""
+        return self._fresh.shape[1] > min(self._scored // 16, self._p.memory // 8)
+
+    def refresh(self, has_classes: bool) -> None:
+        self._scored += self._fresh.shape[1]
+        kept = max(self._scored // 2, self._scored - _EARLY_SCORES, _FEWEST_SCORES)
+        history = np.concatenate([self._history, self._fresh], axis=1)
+        self._history = history[:, -int(min(kept, self._p.history)) :].copy()
+        self._fresh = self._fresh[:, :0]
+        self.calibration = Calibration.fit(self._history, has_classes)
+        self.residuals.learn(self._p.memory, self._p.drift_share)
+        self.residuals.invert(self._p.shrinkage)
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "history": self._history.copy(),
+            "fresh": self._fresh.copy(),
+            "scored": self._scored,
+            "by_class": self.calibration.by_class,
+            "residuals": self.residuals.to_state(),
+            "charts": to_columns(self.charts),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Call `follow_scale` first."""
+        self._history, self._fresh = scores = [
+            np.array(state[name], np.float32, order="C") for name in ("history", "fresh")
+        ]
+        self._scored = max(int(state["scored"]), 0)
+        self.charts[:] = from_columns(state["charts"], CHART)
+        if not (
+            all(each.ndim == 2 and len(each) == MEMBERS for each in scores)
+            and (self.charts["deviation"] > 0).all()
+            and (self.charts["freedom"] > 0).all()
+        ):
+            raise StateError("the saved statistics are inconsistent")
+        self.calibration = Calibration.fit(self._history, bool(state["by_class"]))
+        self.residuals.restore(state["residuals"])
+
+
+def _start(axes: Array, coordinates: Array) -> tuple[Residuals, Array]:
+    residuals = Residuals.start(axes["source"], coordinates, axes["centre"], axes["gain"])
+    adjusted = len(residuals.overall.precision) * (len(axes) > 1)
+    means = np.r_[axes["centre"], np.zeros(adjusted), _SURPRISE]
+    return residuals, new_charts(means, np.r_[1 / axes["gain"], np.ones(adjusted), _SURPRISE])
