@@ -129,7 +129,7 @@ class Intake:
         return model.judge(rows, times, clocks, codes, mode)
 
     def _review(self) -> None:
-        self.model.review(review_fields(self.model, self._rates))
+        self.model.review(review_fields(self.model, self._rates, self._rhythm))
         self._roll_back(len(self._fields))
 
     def _roll_back(self, known: int) -> None:

@@ -145,7 +145,7 @@ class NoveltyDetector(Detector):
         With `window=None`, all that has been learnt becomes the reference, suspects included.
         """
         if frozen and not self.frozen:
-            self._intake.model.settle(keep_all=self.window is None)
+            self._intake.model.settle()
         self._intake.frozen = frozen
 
     def restart(self) -> None:

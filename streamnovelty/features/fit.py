@@ -16,7 +16,7 @@ _RARE_SHARE = 0.05
 # A field in no more rows than this has not been seen enough to be known.
 _UNKNOWN_SHARE = 0.005
 # New values count in categories that, together, bring one in no more rows than this.
-_NEW_VALUE_SHARE = 0.01
+_NEW_VALUE_SHARE = 0.003
 # Moves count up to this quantile of theirs.
 _CAP = 0.85
 # A share of these quantiles' mean is the least spread, or jitter would be the unit of a setpoint.
@@ -27,8 +27,8 @@ _DONORS = 128
 _STEPS_SKIPPED = 8
 
 
-def fit_scale(fields: Fields, rows: Array, recent: Array) -> Scale:
-    """`rows` are raw. Units come from the `recent` ones, for each column that they hold."""
+def fit_scale(fields: Fields, rows: Array, current: Array) -> Scale:
+    """`rows` are raw. Units come from the `current` ones, for each column that they hold."""
     present, few = ~np.isnan(rows), max(1, int(_UNKNOWN_SHARE * len(rows)))
     usual = present.sum(axis=0) > few
     known = [field for field in fields if usual[field.columns].any()]
@@ -40,8 +40,8 @@ def fit_scale(fields: Fields, rows: Array, recent: Array) -> Scale:
     sources = np.array([column for field in numeric for column in fields.compared(field)], int)
     sources = sources[present[:, sources].any(axis=0)]
     values = np.ascontiguousarray(rows.T)[sources]
-    if not recent.all():
-        values[np.ix_(present[recent][:, sources].sum(axis=0) > few, ~recent)] = np.nan
+    if not current.all():
+        values[np.ix_(present[current][:, sources].sum(axis=0) > few, ~current)] = np.nan
     axes = _fit_axes(values, sources)
     _share_gains(axes, numeric)
     _loosen_steady_rates(axes, [fields.compared(f)[0] for f in numeric if f.kind == kinds.RATE])
@@ -157,14 +157,13 @@ def _fit_categories(rows: Array, sources: list[int], width: int) -> tuple[Array,
     """A new value surprises as much as new values are scarce, so ids and prose weigh nothing."""
     tallies = [np.unique(codes[codes == codes], return_counts=True) for codes in rows.T[sources]]
     # Good and Turing's chance of a new value, smoothed over the values that are nearly as rare.
-    chances = np.array([max(n @ np.exp(1.0 - n), 1) / n.sum() for _, n in tallies])
+    chances = np.array([n @ np.exp(1.5 - 1.5 * n) / n.sum() for _, n in tallies])
     order = np.argsort(chances, kind="stable")
-    excess = chances - [1 / n.sum() for _, n in tallies]
-    scarce = order[(np.cumsum(excess[order]) <= _NEW_VALUE_SHARE)].tolist()
+    scarce = order[np.cumsum(chances[order]) <= _NEW_VALUE_SHARE].tolist()
     categories, levels = [], [np.zeros(0, LEVEL)]
     for i, (codes, counts) in enumerate(tallies):
         frequent = (counts > 1) & (counts >= _RARE_SHARE * counts.sum())
-        unseen = float(_jump(chances[i])) if i in scarce else 0.0
+        unseen = float(_jump(max(chances[i], 1 / counts.sum()))) if i in scarce else 0.0
         own = np.zeros(len(codes), LEVEL)
         own["code"], own["axis"] = codes, frequent * frequent.cumsum()
         if unseen or frequent.any():

@@ -7,6 +7,7 @@ no echo, and what comes at the same hour on two days of three is usual.
 """
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,11 @@ DERIVED = 2
 ADJUSTED, SEASONAL = 1, 2
 """How far after the number each derived column stands."""
 _DAY, _WEEK = 24, 168
-# A profile weighs as its error to this power, so the best one all but decides.
-_SHARPNESS = 8
+# A profile fades in as it takes from this much to twice as much off the error of a simpler one.
+_LEAST_SKILL = 0.12
 # An hour whose values reach this many times as far as in most hours, as a batch does, is shrunk.
 _WIDE_HOUR = 2.0
+_STANDING_OUT = 4.0
 
 PROFILE = record(
     means=("f8", (_DAY + _WEEK, 3)),  # each hour's last three, newest first
@@ -37,9 +39,10 @@ PROFILE = record(
     weights=("f8", 2),  # of the day and the week
     phase="f8",  # where in their hour records usually fall
     hours="i8",  # whose errors have been measured
+    has_fractions="?",
     hour="i8",
     count="i8",
-    mean="f8",
+    hour_mean="f8",
     low="f8",
     high="f8",
 )
@@ -52,7 +55,7 @@ class Rhythm:
         self._followed: list[Field] = []
         self._profiles, self._columns = np.zeros(0, PROFILE), np.zeros(0, np.int64)
         # How far the written clock is ahead of the profiles'. NaN takes it from the next record.
-        self._lead = 0.0
+        self._lead = self._offset = 0.0
 
     @property
     def nbytes(self) -> int:
@@ -66,8 +69,23 @@ class Rhythm:
             lead = utc_offset(time) if math.isnan(self._lead) else self._lead
             written[i] = time + utc_offset(time) - lead
             if advance and not math.isnan(time):
-                self._lead = lead
+                self._lead, self._offset = lead, utc_offset(time)
         _adjust(self._profiles, self._columns, rows, written, advance, np.empty(_DAY))
+
+    def revise(self, rows: Array, times: Array) -> bool:
+        """Adjust anew the old values that stood out only because their hour was not yet known.
+
+        The others are left, as the profiles have seen them and would fit them too well.
+        """
+        again = rows.copy()
+        self.fill(again, (times + self._offset).tolist(), False)
+        adjusted, level = self._columns + ADJUSTED, self._profiles["level"]
+        before, now = (np.abs(each[:, adjusted] - level) for each in (rows, again))
+        with warnings.catch_warnings(action="ignore"):  # A field may have no value at all.
+            explained = before > _STANDING_OUT * np.maximum(now, np.nanmedian(before, axis=0))
+        for columns in (adjusted, self._columns + SEASONAL):
+            rows[:, columns] = np.where(explained, again[:, columns], rows[:, columns])
+        return bool(explained.any())
 
     def follow_fields(self) -> None:
         if self._changes == self._fields.changes:
@@ -87,19 +105,19 @@ class Rhythm:
         """Take over hourly means that were kept by UTC, and the errors of the three profiles."""
         self.follow_fields()
         self._profiles["means"], self._profiles["errors"], self._lead = means, errors, math.nan
-        self._profiles["hours"] = _DAY
+        self._profiles["hours"], self._profiles["has_fractions"] = _DAY, True
         _summarise_all(self._profiles, np.empty(_DAY))
 
     def to_state(self) -> dict[str, Any]:
         self.follow_fields()
-        return {"profiles": to_columns(self._profiles), "lead": self._lead}
+        return {"profiles": to_columns(self._profiles), "clock": [self._lead, self._offset]}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.follow_fields()
         if any(field.length != 1 + DERIVED for field in self._followed):
             raise StateError("the saved rhythm does not fit the saved fields")
         self._profiles[:] = from_columns(state["profiles"], PROFILE, _UNKNOWN_AT_FIRST)
-        self._lead = float(state["lead"])
+        self._lead, self._offset = map(float, state["clock"])
 
 
 @entry
@@ -129,17 +147,20 @@ def _deseasonalise(profile: np.record, hour: int, phase: float, values: Array) -
     # The lesser slope follows a smooth cycle through the hour, and leaves a step a step.
     slope = max(min(rise, next_rise), 0.0) + min(max(rise, next_rise), 0.0)
     values[SEASONAL] = now + slope * (phase - profile.phase)
+    if not profile.has_fractions:  # Counts stay whole, or each would differ a little from all before it.
+        values[SEASONAL] = np.rint(values[SEASONAL])
     values[ADJUSTED] -= values[SEASONAL]
     reach = _usual(profile.reaches[hour % _DAY], 0.0)
     if reach > _WIDE_HOUR * profile.reach:
         values[ADJUSTED] = level + (values[ADJUSTED] - level) * (_WIDE_HOUR * profile.reach / reach)
+        values[ADJUSTED] = values[ADJUSTED] if profile.has_fractions else np.rint(values[ADJUSTED])
 
 
 @inline
 def _seasonal(profile: np.record, hour: int) -> float:
     daily, weekly = _forecasts(profile, hour)
-    by_day, by_week = profile.weights[0], profile.weights[1]
-    return float(by_day * (daily - profile.level) + by_week * (weekly - profile.level))
+    by_day = profile.weights[0] * (daily - profile.level)
+    return float(by_day + profile.weights[1] * (weekly - profile.level - by_day))
 
 
 @inline
@@ -162,17 +183,18 @@ def _observe(profile: np.record, hour: int, phase: float, value: float, scratch:
     if profile.count == 0 or not profile.hour - _WEEK <= hour <= profile.hour:
         if profile.count and hour > profile.hour:
             _end_hour(profile, scratch)
-        profile.hour, profile.count, profile.mean = hour, 0, 0.0
+        profile.hour, profile.count, profile.hour_mean = hour, 0, 0.0
         profile.low = profile.high = value
     profile.count += 1
-    profile.mean += (value - profile.mean) / profile.count
+    profile.has_fractions |= value % 1 != 0
+    profile.hour_mean += (value - profile.hour_mean) / profile.count
     profile.low, profile.high = min(profile.low, value), max(profile.high, value)
     profile.phase += (phase - profile.phase) / (profile.count * _DAY if profile.hours else 32)
 
 
 @inner
 def _end_hour(profile: np.record, scratch: Array) -> None:
-    hour, mean = profile.hour, profile.mean
+    hour, mean = profile.hour, profile.hour_mean
     if not math.isnan(profile.means[hour % _DAY, 1]):
         profile.hours += 1
         for i, forecast in enumerate((profile.level, *_forecasts(profile, hour))):
@@ -201,11 +223,11 @@ def _summarise(profile: np.record, scratch: Array) -> None:
         offset = _usual(profile.means[hour], profile.level) - profile.level
         low, high = offset if offset < low else low, offset if offset > high else high
     profile.swing = high - low
-    least = min(profile.errors[0], profile.errors[1], profile.errors[2])
-    for i in range(3):
-        scratch[i] = (least / profile.errors[i]) ** _SHARPNESS if profile.errors[i] > least else 1.0
+    errors, sureness = profile.errors, profile.hours / (profile.hours + 2)
     for i in range(2):
-        profile.weights[i] = scratch[1 + i] / (scratch[0] + scratch[1] + scratch[2])
+        best = min(errors[0], errors[i])
+        skill = sureness * (1 - errors[i + 1] / best) if best > 0 else 0.0
+        profile.weights[i] = min(max(skill / _LEAST_SKILL - 1, 0.0), 1.0)
 
 
 @inline

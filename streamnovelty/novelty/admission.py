@@ -42,13 +42,13 @@ class Admission:
         entries["reviewed"][:settled] = True
         # A young calibration underestimates its tail more often, and must be able to learn that.
         earned = np.count_nonzero(fresh) * max(p.leak, 3 / seen)
-        self._tokens = min(self._tokens + earned, _MOST_TOKENS)
+        self._tokens = min(self._tokens + earned, max(_MOST_TOKENS, earned))
 
         in_pattern = entries["pattern"] != NO_PATTERN
         if (extreme := fresh & (surprise > p.extreme)).any():
             leaked = self._leak(entries, extreme if may_adapt else extreme & ~in_pattern)
             calibrating[leaked] = True
-            admitted[leaked] |= p.leak_is_learnt
+            admitted[leaked] |= p.leak_is_learnt & (surprise[leaked] < p.x_learn)
         if (joined := fresh & in_pattern).any():
             self._count(entries[joined])
 
@@ -70,7 +70,10 @@ class Admission:
     def _leak(self, entries: Array, extreme: Array) -> Array:
         """Heavy tails must be learnt, and frequent faults must not. A token bucket parts them."""
         at = np.flatnonzero(extreme & (entries["run"] <= _LONGEST_LEAKING_RUN))
-        leaked: Array = at[np.argsort(-entries["surprise"][at], kind="stable")][: int(self._tokens)]
+        at = at[np.argsort(-entries["surprise"][at], kind="stable")]
+        # A burst is one observation: its peak.
+        peaks = np.unique((entries["number"] - entries["run"])[at], return_index=True)[1]
+        leaked: Array = at[np.sort(peaks)][: int(self._tokens)]
         self._tokens -= len(leaked)
         return leaked
 

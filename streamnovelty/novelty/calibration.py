@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnovelty.kernels.compile import Array, entry, inline, inner, record
-from streamnovelty.novelty.members import BY_CLASS, DISTANCE, MEMBERS
+from streamnovelty.novelty.members import BY_CLASS, DISTANCE, MEMBERS, VOLATILITY
 from streamnovelty.novelty.parameters import Parameters
 
 # Raw scores are compared as log(_OFFSET + raw): about linear near a usual move, and log beyond.
@@ -81,23 +81,31 @@ def surprise(
 
 
 @inner
-def combine(calibration: Calibration, raw: Array, p: Parameters) -> tuple[float, float, float]:
-    """The record's surprise, the members' mean, and the run length of the one that leads."""
-    highest = total = 0.0
-    leader = 0
-    for member in range(MEMBERS if calibration.by_class else BY_CLASS):
-        own = surprise(calibration, member, raw[member], p.least_spread)
-        own = min(own, p.rarity_cap) if member == DISTANCE else own
-        total += own if member < BY_CLASS else 0.0
-        if calibration.by_class and member < BY_CLASS and not math.isnan(raw[BY_CLASS]):
-            own -= p.class_handicap
-        if own > highest:
-            highest, leader = own, member
+def combine(
+    calibration: Calibration, raw: Array, memory: float, p: Parameters
+) -> tuple[float, float, float]:
+    """The record's surprise, the members' mean, and its evidence for an incident.
+
+    `memory` is the highest autocorrelation of a signal. High scores that come in runs make fewer
+    incidents than their number, so they are stronger evidence than their surprise.
+    """
+    highest = evidence = total = 0.0
+    by_class = calibration.by_class and not math.isnan(raw[BY_CLASS])
+    # The local members show a heavy tail only far out. The neighbour distance shows it at once.
+    least_spread = min(max(calibration.tails[DISTANCE].spread, p.least_spread), p.x_heavy)
+    for member in range(MEMBERS if by_class else BY_CLASS):
+        own = surprise(calibration, member, raw[member], least_spread)
+        if member == VOLATILITY:
+            own *= min(max(2 * (memory - p.least_memory), 0.0), 1.0)
+        cap = p.rarity_cap if member == DISTANCE else p.volatility_cap if member == VOLATILITY else np.inf
+        total += min(own, cap) if member < BY_CLASS else 0.0
+        own -= p.class_handicap if by_class and member < BY_CLASS else 0.0
+        highest = max(highest, min(own, cap))
+        evidence = max(evidence, min(own + math.log10(calibration.tails[member].run_length), cap))
     mean = total / BY_CLASS
-    if not calibration.by_class:
-        highest -= p.agreement * min(highest - mean, 1.0)
-    highest -= calibration.multiplicity * min(highest / 1.5, 1.0)
-    return highest, mean, calibration.tails[leader].run_length
+    allowance = 0.0 if by_class else p.agreement * min(highest - mean, 1.0)
+    allowance += calibration.multiplicity * min((highest - allowance) / 1.5, 1.0)
+    return highest - allowance, mean, evidence - allowance
 
 
 @inline
@@ -126,7 +134,7 @@ def _fit_tails(history: Array, ordered: Array, tails: Array) -> float:
     top = length * 3 // 100 + 1
     for i in range(length if length >= _FEWEST else 0):
         high = False
-        for member in range(DISTANCE + 1, BY_CLASS):
+        for member in range(DISTANCE + 1, VOLATILITY):
             high |= history[member, i] > ordered[member, length - top - 1]
         exceeding += high
     return max(exceeding / top, 1.0)

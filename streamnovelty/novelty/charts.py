@@ -16,21 +16,20 @@ from streamnovelty.novelty.parameters import REVIEW_EVERY, Parameters
 SPANS = (4.0, 16.0, 64.0)
 # A prediction this many deviations off the mean belongs to another known mode, and stands in for it.
 _OTHER_MODE = 3.0
-# No average goes further, so that it is soon back once the shift has gone.
-_FURTHEST = 15.0
 # Below this many deviations an average is ordinary, and its surprise is not worked out.
 _ORDINARY = 2.0
 _LONGEST_WAIT = 400
 
 _EACH = ("f8", len(SPANS))
 CHART = record(
-    mean="f8",
+    level="f8",
     deviation="f8",
     count="f8",  # values learnt
     alarmed="?",
     average=_EACH,  # of the standardised values
     error=_EACH,  # the standard error of each average; 0 until it is known
     freedom=_EACH,
+    doubt=_EACH,
     # Of each block's mean squared average: its mean, its square and its product with the one
     # before; the average's fourth moment; and the latest.
     moments=("f8", (len(SPANS), 5)),
@@ -42,7 +41,7 @@ CHART = record(
 
 def new_charts(means: Array, deviations: Array) -> Array:
     charts = np.zeros(len(means), CHART)
-    charts["mean"], charts["deviation"], charts["freedom"] = means, deviations, 1
+    charts["level"], charts["deviation"], charts["freedom"] = means, deviations, 1
     return charts
 
 
@@ -56,29 +55,29 @@ _longest_wait = inline(longest_wait)
 
 @inline
 def standardised(chart: np.record, value: float, predicted: float) -> float:
-    in_other_mode = abs(predicted - chart.mean) > _OTHER_MODE * chart.deviation
-    return float((value - (predicted if in_other_mode else chart.mean)) / chart.deviation)
+    """`predicted` is NaN unless the record's neighbours may be of a mode that the chart lacks."""
+    in_other_mode = abs(predicted - chart.level) > _OTHER_MODE * chart.deviation
+    return float((value - (predicted if in_other_mode else chart.level)) / chart.deviation)
 
 
 @inline
-def chart_surprise(chart: np.record, z: float, gain: float, p: Parameters, advance: bool) -> float:
-    """Of the averages with `z` taken in. A `gain` below 1 makes the chart one-sided and slower."""
-    clipped, highest, fastest = min(max(z, -p.clip), p.clip), 0.0, 0.0
+def chart_surprise(chart: np.record, z: float, one_sided: bool, p: Parameters, advance: bool) -> float:
+    """Of the averages with `z` taken in."""
+    clipped, highest = min(max(z, -p.clip), p.clip), 0.0
     for i in range(len(SPANS)):
-        average, error = chart.average[i], chart.error[i]
+        average, error, doubt = chart.average[i], chart.error[i], 0.0
+        if abs(average) > _ORDINARY * error > 0:
+            # A CUSUM for the return, which ends a large shift far sooner than its average fades.
+            inflation = error * error * (2 * SPANS[i] - 1)
+            doubt = max(chart.doubt[i] + average * (average / 2 - clipped) / inflation, 0.0)
+            if doubt > p.refutation:
+                average = doubt = 0.0
         average += (clipped - average) / SPANS[i]
-        if error > 0:
-            limit = _FURTHEST * error
-            if i > 0:  # A slow average cannot claim a shift that the fastest no longer sees.
-                seen = max(fastest if average > 0 else -fastest, 0.0) + 2 * chart.error[0]
-                limit = min(limit, max(seen, 3 * error))
-            average = min(max(average, -limit), limit)
-            errors = (abs(average) if gain == 1 else gain * average) / error
-            if errors > _ORDINARY:
-                highest = max(highest, t_surprise(errors, chart.freedom[i]))
-        fastest = average if i == 0 else fastest
+        errors = (p.surprise_gain * average if one_sided else abs(average)) / error if error > 0 else 0.0
+        if errors > _ORDINARY:
+            highest = max(highest, t_surprise(errors, chart.freedom[i]))
         if advance:
-            chart.average[i] = average
+            chart.average[i], chart.doubt[i] = average, doubt
     return highest
 
 
@@ -94,7 +93,7 @@ def learn(
     chart: np.record, z: float, own: float, evidence: float, trusted: bool, p: Parameters
 ) -> None:
     """`own` is the chart's surprise, and `evidence` the same allowing for how many there are."""
-    level = p.stirring if chart.alarmed else p.alarm
+    level = p.calm / 2 if chart.alarmed else p.alarm
     chart.alarmed = evidence > level and not trusted
     if chart.alarmed:
         _forget_pending(chart)
@@ -110,7 +109,7 @@ def learn(
         chart.powers[i, 0] += squared
         chart.powers[i, 1] += squared * squared
     if chart.pending >= min(chart.count + REVIEW_EVERY / 2, REVIEW_EVERY) and (
-        trusted or own < p.stirring + 0.5 or chart.pending >= _longest_wait(chart.count)
+        trusted or own < p.stirring + 1 or chart.pending >= _longest_wait(chart.count)
     ):
         _take_in_pending(chart, p.memory)
 
@@ -121,7 +120,7 @@ def _take_in_pending(chart: np.record, memory: float) -> None:
     chart.count += block
     weight, shift = block / max(min(chart.count, memory / 2), block), chart.sums[0] / block
     variance = 1 - weight + weight * (chart.sums[1] / block - weight * shift * shift)
-    chart.mean += weight * shift * chart.deviation
+    chart.level += weight * shift * chart.deviation
     chart.deviation = max(chart.deviation * math.sqrt(max(variance, 0.1)), 1e-300)
 
     weight = min(block / min(chart.count / 2, memory), 1.0)

@@ -134,7 +134,7 @@ def _weigh_shift(model: Model, verdict: np.record, typical: Array, by_column: Ar
         # About the square of the z-score that has this surprise.
         by_column[signal.column] += 2 * math.log(10) * verdict.shift
         if verdict.shifted_chart < len(signals):
-            typical[signal.column] = signal.mean
+            typical[signal.column] = signal.level
 
 
 def _expected(fields: Fields, field: Field, row: Array, typical: Array) -> Any:

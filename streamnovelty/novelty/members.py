@@ -28,6 +28,7 @@ GEOMETRY = record(
     variance="f8",  # of the Gaussian process, as a distance
     by_class="f8",  # NaN if no neighbour has a class
     radius="f8",  # the distance of the second nearest
+    cover="f8",  # that of the third
     spread="f8",  # the mean squared distance of the local model's records
     label="i4",  # of the nearest labelled neighbour
     nearest=("i8", NEAREST_KEPT),  # positions in the reference, or -1
@@ -89,9 +90,15 @@ def measure(
 
 @inner
 def mark_used(window: Window, found: Array, notes: Array, offset: int, now: int) -> None:
-    """Of several copies the newest is marked, so the others age and leave in their turn."""
-    for link in found[:NEIGHBORS]:
-        notes[(window.entries[link.slot].last + offset) % len(notes)].used = now
+    """Note in the nearest records that they still resemble the traffic."""
+    marked = 0
+    for link in found:
+        number = window.entries[link.slot].first
+        while number >= 0:
+            if marked == NEIGHBORS:
+                return
+            notes[(number + offset) % len(notes)].used = now
+            number, marked = sample_at(window, number).next_copy, marked + 1
 
 
 @inline
@@ -119,6 +126,8 @@ def _walk(
             total, left, furthest = total + share * link.distance, left - share, link.distance
             if walked < 2:
                 geometry.radius = link.distance
+            if walked < 3:
+                geometry.cover = link.distance
             if walked < wanted:
                 copies, label = copies + 1, label or sample.label
             geometry.label = geometry.label or sample.label

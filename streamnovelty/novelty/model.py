@@ -40,7 +40,7 @@ from streamnovelty.scores.residual import WORK_ROWS
 
 # What stands for a window that is no count, and the least room for suspects.
 USUAL_WINDOW = 1000
-_FIRST_REVIEW = 8
+_FIRST_REVIEW, _PATIENCE = 8, 4
 # The scale is fitted again after so many admissions, or once the reference has doubled.
 _REFIT_AFTER = 256
 _MOST_RELEARNT = 512
@@ -52,6 +52,7 @@ class Model:
     def __init__(self, settings: Settings, fields: Fields, parameters: Parameters) -> None:
         self.fields, self._p = fields, parameters
         self.window = settings.limit or USUAL_WINDOW
+        self._keeps_all = not (settings.limit or settings.duration)
         self.reference = Reference(settings, fields, parameters.rare_share)
         self.statistics, self._admission = Statistics(parameters), Admission(parameters)
         self.quarantine = Quarantine.holding(np.zeros(0, ENTRY), np.zeros((0, 1)), np.zeros((0, 1)))
@@ -59,6 +60,7 @@ class Model:
         self._progress["time"] = np.nan
         self._budget, self._adapt_after = alarm.budget(None), (float(self.window), math.inf)
         self.seen = self._fitted_at = 0
+        self._every = _FIRST_REVIEW
         self._state: State | None = None
 
     def __len__(self) -> int:
@@ -67,9 +69,7 @@ class Model:
     @property
     def until_review(self) -> int:
         """How many records may be learnt in one call, before `review` must have its turn."""
-        seen = self.seen
-        every = REVIEW_EVERY if seen >= 2 * WARM_UP else _FIRST_REVIEW * (1 + (seen >= WARM_UP))
-        return every - seen % every
+        return self._every - self.seen % self._every
 
     @property
     def nbytes(self) -> int:
@@ -101,20 +101,24 @@ class Model:
     def review(self, fields_changed: bool) -> None:
         """Call once `until_review` records have been learnt, and their verdicts explained."""
         self._review_quarantine(self._settled())
-        pattern, episode = int(self._progress[0].pattern), self._alarms[EPISODE]
+        pattern, episode = int(self._progress["pattern"][0]), self._alarms[EPISODE]
         records, seconds = self._admission.patterns.get(pattern, (0, 0))
         most_records, most_seconds = self._adapt_after
         if most_records == math.inf > most_seconds and not self._progress[0].interval > 0:
             most_records = self.window
-        if episode.open and records and (records >= most_records or seconds >= most_seconds):
+        if episode["open"] and records and (records >= most_records or seconds >= most_seconds):
             self.adopt(self.quarantine.held()[0]["pattern"] == pattern)
         self._follow_reference(fields_changed)
+        self._every = min(max(1 << self.seen.bit_length() >> 3, _FIRST_REVIEW), REVIEW_EVERY)
+        # A full reference takes few records, and waiting for more saves time.
+        if self.reference.room == 0 and self.seen > USUAL_WINDOW and not episode["open"]:
+            self._every *= _PATIENCE
 
-    def settle(self, keep_all: bool) -> None:
-        """Review now, as no more records will come. `keep_all` adopts the suspects too."""
+    def settle(self) -> None:
+        """Review now, as no more records will come. A window of all adopts its suspects too."""
         self._review_quarantine(self.quarantine.size.item())
         self._follow_reference(False)
-        if keep_all and self.quarantine.size.item():
+        if self._keeps_all and self.quarantine.size.item():
             self.adopt(np.ones(self.quarantine.size.item(), bool))
 
     def adopt(self, members: Array) -> None:
@@ -134,6 +138,13 @@ class Model:
         self._follow_reference(True)
         while self.reference.is_rescaling:
             self._follow_reference(False)
+        # A change that has displaced all else starts the statistics afresh, unless all is kept.
+        numbers = entries["number"][-2 * WARM_UP :]
+        is_lasting = len(numbers) == 2 * WARM_UP and numbers[0] > self.seen - 3 * WARM_UP
+        if is_lasting and self.reference.space and not self._keeps_all:
+            self.statistics, self._progress["era"] = Statistics(self._p), entries["number"][0]
+            self.statistics.follow_scale(self.reference.space.scale, self.fields)
+            self.statistics.centre_on(rows[is_relearnt])
         self.relearn(rows[is_relearnt], entries[is_relearnt])
         self.restart()
         self._progress["adapted"] = reports
@@ -143,7 +154,7 @@ class Model:
         pace, done = self._progress[["time", "interval", "intervals"]].copy(), 0
         arrivals = _arrivals(*(notes[name] for name in ("time", "clock", "label", "number")))
         while done < len(rows):
-            young = len(self.reference) < WARM_UP
+            young = self.statistics.scored < WARM_UP
             part = slice(done, done := done + (_FIRST_REVIEW if young else REVIEW_EVERY))
             block = np.ascontiguousarray(widened(rows[part], self.fields.width))
             if self.reference.space is None:
@@ -161,7 +172,7 @@ class Model:
         """Forget the evidence so far, as the next record does not follow on from the last."""
         self._alarms[:] = 0
         self.statistics.charts["average"] = self.statistics.charts["alarmed"] = 0
-        for name in ("run", "shift", "peak", "adapted"):
+        for name in ("alarming", "run", "shift", "peak", "adapted"):
             self._progress[name] = 0
 
     def resume_incident(self, calm_needed: int) -> None:
@@ -207,7 +218,7 @@ class Model:
         """Make room for the records up to the next review, and gather what the step needs."""
         space, statistics = self.reference.space, self.statistics
         assert space is not None
-        room = min(coming, REVIEW_EVERY) + self.until_review
+        room = min(coming, _PATIENCE * REVIEW_EVERY) + self.until_review
         self.quarantine = self.quarantine.with_room(room, self.fields.width)
         self._state = State(
             self._p, self._progress, self._alarms, statistics.calibration, statistics.residuals,
@@ -228,7 +239,7 @@ class Model:
     def _settled(self) -> int:
         """How many entries come before those that wait for a stirring shift to fade or alarm."""
         entries = self.quarantine.held()[0]
-        if not self._progress[0].shift > self._p.stirring or self._alarms[EPISODE].open:
+        if not self._progress["shift"][0] > self._p.stirring or self._alarms["open"][EPISODE]:
             return len(entries)
         is_settled = ~entries["stirring"] | entries["reviewed"] | entries["trusted"]
         is_settled |= entries["number"] < self.seen - longest_wait(self.seen)
@@ -265,7 +276,7 @@ class Model:
         refits = (must_refit or due) and len(reference) > 0 and not reference.is_rescaling
         if refits:
             self._fitted_at = reference.records.count
-            reference.refit(self.seen, self.window)
+            reference.refit(must_refit)
         if (moved := reference.rescale()) and reference.space:
             self.statistics.follow_scale(reference.space.scale, self.fields)
         if refits or moved:
@@ -285,6 +296,7 @@ class Model:
             "progress": to_columns(self._progress),
             "alarms": to_columns(self._alarms),
             "fitted_at": self._fitted_at,
+            "every": self._every,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -297,7 +309,8 @@ class Model:
         self._progress[:] = from_columns(state["progress"], PROGRESS, ("time",))
         self._alarms[:] = from_columns(state["alarms"], alarm.ALARM)
         self.seen, self._fitted_at = int(self._progress[0].seen), int(state["fitted_at"])
-        if not 0 <= self.seen < 2**60:
+        self._every = int(state["every"])
+        if not (0 <= self.seen < 2**60 and 0 < self._every <= _PATIENCE * REVIEW_EVERY):
             raise StateError("the saved count of records is inconsistent")
 
 

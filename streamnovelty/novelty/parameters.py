@@ -4,6 +4,7 @@ Levels are surprises: -log10 of a p-value. None depends on an alerting setting, 
 changes what is learnt.
 """
 
+import math
 from typing import NamedTuple
 
 
@@ -13,6 +14,14 @@ class Parameters(NamedTuple):
     """Trust that the neighbour distance averages over, so a small cluster cannot vouch for itself."""
     rarity_cap: float = 2.5
     """That distance measures rarity, which is not yet novelty, so its surprise stops here."""
+    volatility_cap: float = 2.5
+    """Nor is a record novel for being far from the one before, which `score_many` cannot know."""
+    step_clip: float = 6.0
+    """Deviations at which one field's step is cut, so that many fields at once weigh more."""
+    x_dead: float = 1.5
+    x_last: float = 100.0
+    x_keep: float = 0.6
+    x_learn: float = 7.5
     drift_share: float = 0.75
     """The most of a residual that its recent past may explain. A ramp must show in the end."""
     sudden: float = 12.0
@@ -20,7 +29,7 @@ class Parameters(NamedTuple):
     shrinkage: float = 0.001
     """Of correlations towards none. It is small, as tight relations are the sharpest sensors."""
     least_memory: float = 0.3
-    """Only fields with a lag-one autocorrelation above this count towards volatility."""
+    """Volatility counts as far as some field's lag-one autocorrelation is above this."""
     winsor: float = 6.0
     """Deviations at which values are cut before any variance learns them."""
     memory: float = 2000.0
@@ -29,7 +38,7 @@ class Parameters(NamedTuple):
     # Calibration.
     history: float = 6000.0
     """Raw scores kept for each member."""
-    least_spread: float = 0.1
+    least_spread: float = 0.075
     """Beyond the history, ten times rarer takes at least about a quarter more raw score."""
     agreement: float = 0.5
     """The most surprise that the highest member loses when the others disagree."""
@@ -43,6 +52,15 @@ class Parameters(NamedTuple):
     # Evidence.
     clip: float = 4.0
     """Deviations at which a control chart cuts its input, so that one spike is no shift."""
+    surprise_gain: float = 0.75
+    """The members' mean surprise is skewed and follows the time of day, so its chart is duller."""
+    refutation: float = 12.0
+    """The log-likelihood ratio at which a chart drops a shift that its signal has left."""
+    x_peak: float = 3.75
+    x_cover: float = 4.0
+    x_heavy: float = 0.15
+    x_rel: float = 1.5
+    x_small: float = 0.35
     shift_cap: float = 3.0
     """A shift lifts the scores of ordinary records to just below novel."""
     recurrence_cap: float = 3.0
@@ -51,7 +69,7 @@ class Parameters(NamedTuple):
     """So many in a row close an incident. It doubles while the incident keeps coming back."""
 
     # Levels.
-    stirring: float = 1.0
+    stirring: float = 0.5
     """Learning waits while a shift is above this, until it fades or raises an alarm."""
     suspect: float = 1.7
     """A record above this waits in quarantine."""
@@ -59,7 +77,7 @@ class Parameters(NamedTuple):
     """Evidence below this counts towards closing."""
     extreme: float = 2.7
     """A record above this teaches no statistic, but for the leak."""
-    alarm: float = 3.75
+    alarm: float = 3.5
     """Evidence of this level starts an episode, whose suspects are never released."""
 
     # Memory.
@@ -73,7 +91,7 @@ class Parameters(NamedTuple):
 
 PLAIN = Parameters()
 # Bursts are part of how a series behaves, so their peaks are learnt much sooner.
-SERIES = PLAIN._replace(leak=0.1, leak_is_learnt=True)
+SERIES = PLAIN._replace(leak=0.1, leak_is_learnt=True, volatility_cap=math.inf, step_clip=20.0)
 
 WARM_UP = 64
 """Records before the first verdict."""

@@ -14,8 +14,6 @@ from streamnovelty.novelty.records import NOTE, Records, widened
 from streamnovelty.novelty.space import Space
 
 _FIT_SAMPLE = 1024
-# The units of the scale come from records of the last two windows, and from at least this many.
-_FEWEST_RECENT = 128
 
 
 class Reference:
@@ -74,14 +72,13 @@ class Reference:
         if self.space:
             self.space.catch_up(self.records, len(rows))
 
-    def refit(self, now: int, window: int) -> None:
-        """Fit the scale anew. If it has moved, `rescale` expresses the window in it."""
+    def refit(self, rows_changed: bool) -> None:
+        """Fit the scale anew. If it or the rows have changed, `rescale` expresses the window in it."""
         self.records.widen(self.fields.width)
         places = self.places(_FIT_SAMPLE)
-        rows, numbers = self.records.rows[places], self.records.notes["number"][places]
-        since = min(now - 2 * window, np.sort(numbers)[-_FEWEST_RECENT:][0])
-        scale = fit_scale(self.fields, rows, numbers >= since)
-        if self.space is None or has_moved(self.space.scale, scale):
+        rows = self.records.rows[places]
+        scale = fit_scale(self.fields, rows, ~self.records.notes["retained"][places])
+        if self.space is None or rows_changed or has_moved(self.space.scale, scale):
             self._successor = Space(scale, Engine(self.settings), self.first)
         if self.space and (self._successor is None or self._pace < len(self)):
             self.space.scale = with_donors(self.space.scale, rows)

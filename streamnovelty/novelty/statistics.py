@@ -25,7 +25,7 @@ class Statistics:
     def __init__(self, parameters: Parameters) -> None:
         self._p = parameters
         self._history = self._fresh = np.zeros((MEMBERS, 0), np.float32)
-        self._scored = 0
+        self.scored = 0
         self.calibration = Calibration.fit(self._history, False)
         self.residuals, self.charts = _start(np.zeros(0, AXIS), np.zeros(0, int))
 
@@ -44,10 +44,21 @@ class Statistics:
         _, new, old = np.intersect1d(now, before, return_indices=True)
         residuals.inherit(self.residuals, new, old)
         residuals.invert(self._p.shrinkage)
-        charts[new], charts[-1] = self.charts[old], self.charts[-1]
-        if len(charts) > len(now) + 1 and len(self.charts) > len(before) + 1:
-            charts[len(now) + new] = self.charts[len(before) + old]
+        charts[-1] = self.charts[-1]
+        for kind in range(3):
+            if max(kind * len(now) + 1 - len(charts), kind * len(before) + 1 - len(self.charts)) < 0:
+                charts[kind * len(now) + new] = self.charts[kind * len(before) + old]
         self.residuals, self.charts = residuals, charts
+
+    def centre_on(self, rows: Array) -> None:
+        """Start each signal from its level and spread in `rows`, and not from the scale's."""
+        signals = self.residuals.signals
+        for j, column in enumerate(signals["column"].tolist()):
+            if len(values := rows[~np.isnan(rows[:, column]), column]):
+                level = signals["level"][j] = signals["last"][j] = np.median(values)
+                deviation = np.abs(values - level).mean() or signals["deviation"][j]
+                self.charts["level"][j] = level
+                signals["deviation"][j] = self.charts["deviation"][j] = deviation
 
     def observe(self, raw: Array) -> None:
         """`raw` has a row for each record. It counts from the next `refresh` on."""
@@ -56,11 +67,11 @@ class Statistics:
     @property
     def is_stale(self) -> bool:
         """A refresh takes time, and a few records change little in a long history."""
-        return self._fresh.shape[1] > min(self._scored // 16, self._p.memory // 8)
+        return self._fresh.shape[1] > min(self.scored // 16, self._p.memory // 8)
 
     def refresh(self, has_classes: bool) -> None:
-        self._scored += self._fresh.shape[1]
-        kept = max(self._scored // 2, self._scored - _EARLY_SCORES, _FEWEST_SCORES)
+        self.scored += self._fresh.shape[1]
+        kept = max(self._p.x_keep * self.scored, _FEWEST_SCORES)
         history = np.concatenate([self._history, self._fresh], axis=1)
         self._history = history[:, -int(min(kept, self._p.history)) :].copy()
         self._fresh = self._fresh[:, :0]
@@ -72,7 +83,7 @@ class Statistics:
         return {
             "history": self._history.copy(),
             "fresh": self._fresh.copy(),
-            "scored": self._scored,
+            "scored": self.scored,
             "by_class": self.calibration.by_class,
             "residuals": self.residuals.to_state(),
             "charts": to_columns(self.charts),
@@ -83,7 +94,7 @@ class Statistics:
         self._history, self._fresh = scores = [
             np.array(state[name], np.float32, order="C") for name in ("history", "fresh")
         ]
-        self._scored = max(int(state["scored"]), 0)
+        self.scored = max(int(state["scored"]), 0)
         self.charts[:] = from_columns(state["charts"], CHART)
         if not (
             all(each.ndim == 2 and len(each) == MEMBERS for each in scores)
@@ -98,5 +109,6 @@ class Statistics:
 def _start(axes: Array, coordinates: Array) -> tuple[Residuals, Array]:
     residuals = Residuals.start(axes["source"], coordinates, axes["centre"], axes["gain"])
     adjusted = len(residuals.overall.precision) * (len(axes) > 1)
-    means = np.r_[axes["centre"], np.zeros(adjusted), _SURPRISE]
-    return residuals, new_charts(means, np.r_[1 / axes["gain"], np.ones(adjusted), _SURPRISE])
+    units = 1 / axes["gain"]
+    levels = np.r_[axes["centre"], np.sqrt(units), np.zeros(adjusted), _SURPRISE]
+    return residuals, new_charts(levels, np.r_[units, np.sqrt(units), np.ones(adjusted), _SURPRISE])

@@ -29,7 +29,7 @@ PEEK, FOLLOW, LEARN, TRUST = range(4)
 # Suspects in a row up to this many are lone outliers, and more are a movement of the stream.
 _LONE_RUN = 3
 # The members' mean surprise is skewed, and its level moves with the time of day.
-_SURPRISE_CHART_GAIN, _SURPRISE_CHART_CAP = 0.75, 3.0
+_SURPRISE_CHART_CAP = 3.0
 
 PROGRESS = record(
     seen="i8",  # records learnt
@@ -37,6 +37,8 @@ PROGRESS = record(
     shift="f8",  # the evidence over time
     peak="f8",  # its highest since it began to stir
     pattern="i8",  # of the open episode
+    era="i8",  # the record from which on the statistics have learnt
+    alarming="f8",  # records above the alarm level in the open episode
     adapted="?",  # the next record is to say so
     time="f8",
     interval="f8",  # the mean seconds between records
@@ -118,7 +120,7 @@ def step(
         is_vouched = batch.arrivals[i].label != 0 or state.progress[0].seen < WARM_UP
         own_mode = TRUST if mode == LEARN and is_vouched else mode
         _decide(state, batch, i, point, own_mode)
-        if mode >= LEARN and not verdict.surprise > p.alarm:
+        if mode >= LEARN and verdict.surprise <= p.suspect:
             found = search.found[: status.near]
             members.mark_used(window, found, state.notes, state.offset, state.progress[0].seen)
     status.current = len(chunk.points) == 1 and mode == PEEK
@@ -130,24 +132,28 @@ def _decide(state: State, batch: Batch, i: int, point: Array, mode: int) -> None
     p, progress, work, advance = state.p, state.progress[0], batch.work, mode > PEEK
     geometry, verdict, arrival = batch.geometry[i], batch.verdicts[i], batch.arrivals[i]
 
-    volatility = _score(state, batch.rows[i], geometry, batch.predictions[i], work, verdict.raw)
-    own, mean, run_length = combine(state.calibration, verdict.raw, p)
+    volatility, memory = _score(state, batch.rows[i], geometry, batch.predictions[i], work, verdict.raw)
+    own, mean, evidence = combine(state.calibration, verdict.raw, memory, p)
 
     recurrence = 0.0
-    if own > p.stirring:
+    if own > p.suspect / 2:
+        runs = state.calibration.tails[members.VARIANCE].run_length
         recurrence = quarantine.recurrence(
-            state.quarantine, point, geometry.radius, progress.seen, state.window, run_length
+            state.quarantine, point, geometry.radius, progress.seen, state.window, runs
         )
     verdict.surprise = own + min(recurrence, p.recurrence_cap)
     run = progress.run + 1 if verdict.surprise > p.suspect else 0
     verdict.shift, verdict.shifted_chart = progress.shift, -1
     # A lone outlier is not the start of a shift, so the charts pass over it.
     if not 0 < run < _LONE_RUN or progress.shift > p.alarm:
-        _chart(state, work, mean, mode, verdict)
+        nearest = state.notes[geometry.nearest[0] % len(state.notes)]
+        is_remembered = nearest.retained or nearest.number < progress.era
+        _chart(state, work, mean, is_remembered, mode, verdict)
 
     verdict.ready = progress.seen >= WARM_UP
-    # High scores that come in runs make fewer incidents than their number.
-    evidence = max(own + math.log10(run_length), verdict.shift, recurrence - p.calm)
+    evidence = max(evidence, verdict.shift, recurrence - p.calm)
+    if evidence > p.alarm:  # What a chart can see is bounded, but chance does not keep it up.
+        evidence += min(progress.alarming / p.x_last, p.recurrence_cap)
     verdict.evidence = evidence if verdict.ready else 0.0
     verdict.score = _with_shift(verdict.surprise, verdict.shift, progress.peak, p)
     verdict.p_value = 10.0 ** -min(verdict.score, 300.0) if verdict.ready else 1.0
@@ -163,46 +169,60 @@ def _decide(state: State, batch: Batch, i: int, point: Array, mode: int) -> None
         progress.peak = max(progress.peak, verdict.shift) if verdict.shift > p.stirring else 0.0
         if mode >= LEARN:
             _hold(state, batch, i, point, recurrence, elapsed, mode == TRUST)
-        residual.follow(state.residuals, work, volatility, p.sudden, p.winsor)
+        withheld = state.alarms[EPISODE].open
+        progress.alarming = progress.alarming + (evidence > p.alarm) if withheld else 0.0
+        if withheld:
+            residual.excuse(state.residuals, work, state.charts, p.sudden)
+        residual.follow(state.residuals, work, volatility, p.sudden, withheld)
 
 
 @inline
 def _score(
     state: State, row: Array, geometry: np.record, prediction: Array, work: Array, raw: Array
-) -> float:
-    """Fill in the `raw` scores, and return the squared volatility."""
-    norm, drift = residual.residual_norm(state.residuals, row, prediction, work)
-    residual.standardise(state.residuals, work)
-    volatility = residual.volatility(state.residuals, work, state.p.least_memory, state.p.winsor)
+) -> tuple[float, float]:
+    """Fill in the `raw` scores, and return what `residual.volatility` does."""
+    norm, drift = residual.residual_norm(state.residuals, row, prediction, work, state.p.x_small)
+    residual.standardise(state.residuals, work, state.p.x_rel)
+    volatility, memory = residual.volatility(state.residuals, work, state.p.step_clip)
     # The part of the distance to the neighbours that drift does not account for.
     rest = math.sqrt(min(max(1 - drift / (geometry.spread + 1e-30), 1e-4), 1.0))
+    # Within a cluster too small to fill a neighbourhood, LOF and the residual would be huge.
+    apart = min(state.p.x_cover * geometry.cover / math.sqrt(geometry.spread + 1e-30), 1.0)
     raw[members.DISTANCE] = compress(rest * geometry.distance)
-    raw[members.LOF] = compress(1 + rest * (geometry.lof - 1))
+    raw[members.LOF] = compress(1 + apart**2 * rest * (geometry.lof - 1))
     raw[members.VARIANCE] = compress(rest * geometry.variance)
-    raw[members.RESIDUAL] = compress(norm)
+    raw[members.RESIDUAL] = compress(apart * norm)
     raw[members.VOLATILITY] = compress(math.sqrt(volatility))
     raw[members.BY_CLASS] = compress(rest * geometry.by_class)
-    return volatility
+    return volatility, memory
 
 
 @inner
-def _chart(state: State, work: Array, mean: float, mode: int, verdict: np.record) -> None:
-    """Each signal has a chart of its value and one of its adjusted value. The last is of `mean`."""
+def _chart(
+    state: State, work: Array, mean: float, is_remembered: bool, mode: int, verdict: np.record
+) -> None:
+    """Each signal's value, activity and adjusted value has a chart. The last is of `mean`.
+
+    A record that `is_remembered` is like normal ones from before the charts' time.
+    """
     p, signals, last = state.p, len(state.residuals.signals), len(state.charts) - 1
     multiplicity, highest = math.log10(len(state.charts) * len(charts.SPANS) / 2), 0.0
     for c, chart in enumerate(state.charts):
         if c < signals:
             value, predicted = work[residual.VALUE, c], work[residual.PREDICTED, c]
+        elif c < 2 * signals:
+            value, predicted = work[residual.ACTIVITY, c - signals], np.nan
         elif c < last:
-            j = c - signals
+            j = c - 2 * signals
             value, predicted = work[residual.ADJUSTED, j], work[residual.ADJUSTED_PREDICTED, j]
         else:
-            value, predicted = min(mean, _SURPRISE_CHART_CAP), chart.mean
-        z = charts.standardised(chart, value, predicted)
+            # Where the reference is thin for a known reason, scores run high without a shift.
+            is_thin = is_remembered or residual.is_catching_up(state.residuals)
+            value, predicted = chart.level if is_thin else min(mean, _SURPRISE_CHART_CAP), np.nan
+        z = charts.standardised(chart, value, predicted if is_remembered else np.nan)
         if math.isnan(z):
             continue
-        gain = _SURPRISE_CHART_GAIN if c == last else 1.0
-        own = charts.chart_surprise(chart, z, gain, p, mode > PEEK)
+        own = charts.chart_surprise(chart, z, c == last, p, mode > PEEK)
         if mode >= LEARN:
             charts.learn(chart, z, own, own - multiplicity, mode == TRUST, p)
         if own > highest:
@@ -216,9 +236,9 @@ def _with_shift(surprise: float, shift: float, peak: float, p: Parameters) -> fl
 
     The others may be ordinary records among faulty ones, so they rank high without being novel.
     """
-    if shift > max(peak, p.extreme):
+    if shift > max(peak, p.x_peak):
         return max(surprise, shift)
-    lift = 2 * max(shift - p.stirring - 0.5, 0.0)
+    lift = 2 * max(shift - p.x_dead, 0.0)
     return max(surprise, p.shift_cap * lift / (lift + p.shift_cap))
 
 
@@ -282,7 +302,7 @@ def _hold(
     )
     # Suspects that a slow signal brings one after another are not separate occasions.
     entry.witness = (
-        suspect and progress.run == 1 and residual.slow_share(state.residuals, batch.work) < 0.4
+        suspect and progress.run == 1 and not residual.is_slow(state.residuals, batch.work)
     )
     # The most typical third of records vouch in full, and the least typical tenth not at all.
     typical = rank(state.calibration, members.DISTANCE, verdict.raw[members.DISTANCE]) / (count + 1)

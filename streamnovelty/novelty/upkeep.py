@@ -4,14 +4,14 @@ import numpy as np
 
 from streamnovelty.features.fields import CATEGORY, RATE
 from streamnovelty.features.rates import Rates, past_rates
-from streamnovelty.features.rhythm import ADJUSTED, SEASONAL
+from streamnovelty.features.rhythm import ADJUSTED, SEASONAL, Rhythm
 from streamnovelty.novelty.model import Model
 
 _EVERY = 256
 
 
-def review_fields(model: Model, rates: Rates) -> bool:
-    """Call before each review of the quarantine. Returns whether the scale must follow."""
+def review_fields(model: Model, rates: Rates, rhythm: Rhythm | None) -> bool:
+    """Call before each review of the quarantine. Returns whether stored rows have changed."""
     if model.reference.is_rescaling or (model.seen > _EVERY and model.seen % _EVERY):
         return False
     _forget_vanished(model)
@@ -28,7 +28,18 @@ def review_fields(model: Model, rates: Rates) -> bool:
             rows[at, rate.start] = own
             if fields.derived:
                 rows[at, rate.start + ADJUSTED], rows[at, rate.start + SEASONAL] = own, 0 * own
-    return fields.muted != muted
+    # The rhythm takes days and weeks to form, so what came before it is revised at each doubling.
+    is_due = model.seen >= _EVERY and model.seen.bit_count() == 1
+    revised = bool(rhythm and is_due and _revise(model, rhythm))
+    return revised or fields.muted != muted
+
+
+def _revise(model: Model, rhythm: Rhythm) -> bool:
+    rows, notes, at = model.held()[0]
+    stored = rows[at]
+    if revised := rhythm.revise(stored, notes["time"][at]):
+        rows[at] = stored
+    return revised
 
 
 def _forget_vanished(model: Model) -> None:

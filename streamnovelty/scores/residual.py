@@ -3,7 +3,7 @@
 A *signal* is a field that moves in most records. Its residual is its value less the local model's
 prediction. Part of that may be *drift*, which the residuals just before it foretold. The rest is
 measured by a Mahalanobis norm, so a broken relation counts although each field is in range.
-*Volatility* is the smoothed size of the steps that the slow signals take from record to record.
+*Volatility* is the smoothed size of the steps that the signals take from record to record.
 
 Levels and deviations are kept in the fields' own units, so a new scale leaves them as they are.
 """
@@ -21,22 +21,30 @@ from streamnovelty.kernels.vectors import dot
 # More signals than this are taken to be uncorrelated, as the cost grows with the square.
 MOST_CORRELATED = 128
 _FURTHEST = 1e6
-_DRIFT_SPAN, _DRIFT_STEP = 4.0, 4.0
+# Drift and volatility are averages over so many records, and drift grows by so many deviations.
+_SMOOTHING, _DRIFT_STEP = 4.0, 4.0
 # The least deviation, in units of the scale. Without it, repeated values would leave none.
 _FINEST = 0.01
-_SWEEPS = 8
+# A signal is adjusted only if the others cut its variance by this factor. Less is mostly chance.
+_RELATED = 1.5
+# Where the usual residual is under this many units of the scale, the norm shrinks with it.
+_SMALL = 0.5
+# The lag-one autocorrelation above which a signal is slow.
+_SLOW = 0.4
+_SWEEPS, _CATCHING_UP = 8, 32
 
 SIGNAL = record(
     column="i8",
     axis="i8",
     centre="f8",
     gain="f8",
-    mean="f8",
-    deviation="f8",  # about that mean
+    level="f8",
+    deviation="f8",  # about that level
     residual_deviation="f8",
     step_deviation="f8",  # of the standardised value, given the one before
     drift="f8",
-    previous="f8",
+    unseen="f8",  # how far it moved, blameless, while nothing was learnt
+    last="f8",
     persistence="f8",  # of the drift into the next residual
     memory="f8",  # the lag-one autocorrelation
     moments=("f8", 6),
@@ -45,8 +53,9 @@ SIGNAL = record(
 _LEVEL, _STEP, _RESIDUAL_BY_DRIFT, _DRIFT_SQUARED, _BY_PREVIOUS, _PREVIOUS_SQUARED = range(6)
 TOTALS = record(count="f8", pending="f8", volatility="f8")
 # The rows of a step's working memory, which has a column for each signal.
-VALUE, PREDICTED, ADJUSTED, ADJUSTED_PREDICTED, _STANDARD, _UNEXPLAINED, _STEPS, _PRODUCT = range(8)
-WORK_ROWS = 8
+WORK_ROWS = 10
+VALUE, PREDICTED, ACTIVITY, ADJUSTED, ADJUSTED_PREDICTED = range(5)
+_STANDARD, _UNEXPLAINED, _EXCUSED, _STEPS, _PRODUCT = range(5, WORK_ROWS)
 
 
 class Covariance(NamedTuple):
@@ -90,7 +99,7 @@ class Residuals(NamedTuple):
     def start(cls, columns: Array, axes: Array, centres: Array, gains: Array) -> Self:
         signals = np.zeros(len(columns), SIGNAL)
         signals["column"], signals["axis"], signals["gain"] = columns, axes, gains
-        signals["centre"] = signals["mean"] = centres
+        signals["centre"] = signals["level"] = signals["last"] = centres
         signals["deviation"] = signals["residual_deviation"] = 1 / gains
         signals["step_deviation"] = 1
         return cls(np.zeros(1, TOTALS), signals, *(Covariance.identity(len(columns)) for _ in "lo"))
@@ -113,7 +122,7 @@ class Residuals(NamedTuple):
         weight = min(1.0, totals.pending / min(totals.count / 2, memory))
         means, moments = signals["sums"] / totals.pending, signals["moments"]
         moments += weight * (means - moments)
-        signals["mean"] += weight * means[:, _LEVEL] * signals["deviation"]
+        signals["level"] += weight * means[:, _LEVEL] * signals["deviation"]
         finest = _FINEST / signals["gain"]
         for name, covariance in (("deviation", self.overall), ("residual_deviation", self.local)):
             grown = signals[name] * covariance.learn(totals.pending, weight)
@@ -157,68 +166,85 @@ class Residuals(NamedTuple):
 
 @inner
 def residual_norm(
-    residuals: Residuals, row: Array, prediction: Array, work: Array
+    residuals: Residuals, row: Array, prediction: Array, work: Array, _SMALL: float
 ) -> tuple[float, float]:
     """The Mahalanobis norm, and the squared distance in the scale that drift accounts for."""
-    explained = 0.0
+    explained = usual = 0.0
     for j, signal in enumerate(residuals.signals):
+        usual += (signal.residual_deviation * signal.gain) ** 2 / len(residuals.signals)
         work[VALUE, j] = row[signal.column]
+        work[ACTIVITY, j] = math.sqrt(abs(work[VALUE, j] - signal.last))
         work[PREDICTED, j] = signal.centre + prediction[signal.axis] / signal.gain
         residual = work[VALUE, j] - work[PREDICTED, j]
         if math.isnan(residual):
             work[_UNEXPLAINED, j] = 0.0
             continue
         # Drift only ever shortens a residual, so a return to normal leaves no echo.
-        drift = signal.persistence * signal.drift
-        rest = residual - min(max(drift, min(residual, 0.0)), max(residual, 0.0))
+        work[_EXCUSED, j] = _part(signal.unseen, residual)
+        work[PREDICTED, j] += work[_EXCUSED, j]
+        rest = residual - work[_EXCUSED, j]
+        rest -= _part(signal.persistence * signal.drift, rest)
         work[_UNEXPLAINED, j] = _cut(rest / signal.residual_deviation, _FURTHEST)
         explained += _cut(residual * signal.gain, _FURTHEST) ** 2
         explained -= _cut(rest * signal.gain, _FURTHEST) ** 2
     _fill_gaps(residuals.local.precision, work[VALUE], work[_UNEXPLAINED])
     _multiply(residuals.local.precision, work[_UNEXPLAINED], work[_PRODUCT])
-    return math.sqrt(max(dot(work[_UNEXPLAINED], work[_PRODUCT]), 0.0)), explained
+    # In a dense reference nearly every residual is tiny, and a small one would look huge.
+    squared = dot(work[_UNEXPLAINED], work[_PRODUCT]) * min(usual / _SMALL**2, 1.0)
+    return math.sqrt(max(squared, 0.0)), explained
 
 
 @inner
-def standardise(residuals: Residuals, work: Array) -> None:
+def standardise(residuals: Residuals, work: Array, _RELATED: float) -> None:
     """Leave in `work` what the other signals cannot foretell of each value and each prediction.
 
     These are Hawkins' (1991) regression-adjusted variables.
     """
     precision = residuals.overall.precision
     for j, signal in enumerate(residuals.signals):
-        standard = (work[VALUE, j] - signal.mean) / signal.deviation
+        standard = (work[VALUE, j] - signal.level) / signal.deviation
         work[_STANDARD, j] = 0.0 if math.isnan(standard) else _cut(standard, _FURTHEST)
-        work[_PRODUCT, j] = _cut((work[PREDICTED, j] - signal.mean) / signal.deviation, _FURTHEST)
+        work[_PRODUCT, j] = _cut((work[PREDICTED, j] - signal.level) / signal.deviation, _FURTHEST)
     _fill_gaps(precision, work[VALUE], work[_STANDARD])
     for j in range(len(precision)):
-        unit = 1 / math.sqrt(precision[j, j]) if work[VALUE, j] == work[VALUE, j] else np.nan
-        work[ADJUSTED, j] = unit * dot(precision[j], work[_STANDARD])
-        work[ADJUSTED_PREDICTED, j] = unit * dot(precision[j], work[_PRODUCT])
+        work[ADJUSTED, j] = work[ADJUSTED_PREDICTED, j] = np.nan
+        if precision[j, j] > _RELATED and not math.isnan(work[VALUE, j]):
+            unit = 1 / math.sqrt(precision[j, j])
+            work[ADJUSTED, j] = unit * dot(precision[j], work[_STANDARD])
+            work[ADJUSTED_PREDICTED, j] = unit * dot(precision[j], work[_PRODUCT])
 
 
 @inner
-def volatility(residuals: Residuals, work: Array, least_memory: float, winsor: float) -> float:
-    """Squared, and smoothed over up to four records as far as the signals have memory."""
-    energy = memory = 0.0
+def volatility(residuals: Residuals, work: Array, clip: float) -> tuple[float, float]:
+    """Squared, and smoothed as far as the signals have memory; and the longest memory."""
+    energy = memory = longest = 0.0
     for j, signal in enumerate(residuals.signals):
-        step = (work[_STANDARD, j] - signal.memory * signal.previous) / signal.step_deviation
-        work[_STEPS, j] = 1.0 if math.isnan(work[VALUE, j]) else _cut(step, winsor) ** 2
-        energy += work[_STEPS, j] * min(max(2 * (signal.memory - least_memory), 0.0), 1.0)
+        step = (work[_STANDARD, j] - signal.memory * _previous(signal)) / signal.step_deviation
+        work[_STEPS, j] = 1.0 if math.isnan(work[VALUE, j]) else _cut(step, clip) ** 2
+        energy, longest = energy + work[_STEPS, j], max(longest, signal.memory)
         memory += signal.memory / len(residuals.signals)
     smoothed = residuals.totals[0].volatility
-    return float(smoothed + (energy - smoothed) / (1 + 3 * memory))
+    return smoothed + (energy - smoothed) / (1 + (_SMOOTHING - 1) * memory), longest
 
 
 @inner
-def slow_share(residuals: Residuals, work: Array) -> float:
-    """The autocorrelation of the signals, each weighed by its part in the residual."""
+def is_slow(residuals: Residuals, work: Array) -> bool:
+    """Whether the residual lies mostly in signals with a long memory."""
     total = slow = 0.0
     for j, signal in enumerate(residuals.signals):
         if not math.isnan(work[VALUE, j]):
             squared = _cut((work[VALUE, j] - work[PREDICTED, j]) * signal.gain, _FURTHEST) ** 2
             total, slow = total + squared, slow + squared * signal.memory
-    return slow / total if total else 0.0
+    return slow > _SLOW * total
+
+
+@inline
+def is_catching_up(residuals: Residuals) -> bool:
+    """Whether some signal has left the reference behind during an episode."""
+    for signal in residuals.signals:  # noqa: SIM110 (numba has no generator expressions)
+        if abs(signal.unseen) * signal.gain > _SMALL:
+            return True
+    return False
 
 
 @inner
@@ -230,14 +256,15 @@ def accumulate(residuals: Residuals, work: Array, winsor: float) -> None:
     for j, signal in enumerate(residuals.signals):
         standard, sums = _cut(work[_STANDARD, j], winsor), signal.sums
         sums[_LEVEL] += standard
-        sums[_STEP] += work[_STEPS, j]
+        sums[_STEP] += min(work[_STEPS, j], winsor**2)
         if not math.isnan(work[VALUE, j]):
             residual = _cut((work[VALUE, j] - work[PREDICTED, j]) * signal.gain, winsor)
             drift = _cut(signal.drift * signal.gain, winsor)
+            previous = _cut(_previous(signal), winsor)
             sums[_RESIDUAL_BY_DRIFT] += residual * drift
             sums[_DRIFT_SQUARED] += drift * drift
-            sums[_BY_PREVIOUS] += standard * signal.previous
-            sums[_PREVIOUS_SQUARED] += signal.previous * signal.previous
+            sums[_BY_PREVIOUS] += standard * previous
+            sums[_PREVIOUS_SQUARED] += previous * previous
 
 
 @inner
@@ -253,21 +280,50 @@ def discard(residuals: Residuals) -> None:
 
 
 @inner
-def follow(
-    residuals: Residuals, work: Array, smoothed: float, sudden: float, winsor: float
-) -> None:
+def follow(residuals: Residuals, work: Array, smoothed: float, sudden: float, withheld: bool) -> None:
     """Move on past the record in `work`."""
     residuals.totals[0].volatility = smoothed
     for j, signal in enumerate(residuals.signals):
         if math.isnan(work[VALUE, j]):
             continue
-        signal.previous = _cut(work[_STANDARD, j], winsor)
-        if abs(work[_UNEXPLAINED, j]) < sudden:
+        signal.last = work[VALUE, j]
+        if not withheld:  # The reference catches up.
+            signal.unseen += (work[_EXCUSED, j] - signal.unseen) / _CATCHING_UP
+        if abs(work[_UNEXPLAINED, j]) < sudden and not withheld:
             # It grows by small steps, and may fall back to nothing at once.
             reach = _DRIFT_STEP * signal.residual_deviation
             low, high = min(signal.drift - reach, -reach), max(signal.drift + reach, reach)
             residual = min(max(work[VALUE, j] - work[PREDICTED, j], low), high)
-            signal.drift += (residual - signal.drift) / _DRIFT_SPAN
+            signal.drift += (residual - signal.drift) / _SMOOTHING
+
+
+@inner
+def excuse(residuals: Residuals, work: Array, charts: Array, sudden: float) -> None:
+    """During an episode, note how the slow signals that are not its cause move on.
+
+    Otherwise they would be far from the reference once the cause has gone, and keep the episode
+    open. The cause is the signals whose `charts` are alarmed or, failing that, the furthest out.
+    """
+    furthest, has_cause = 0.0, False
+    for j in range(len(residuals.signals)):
+        furthest, has_cause = max(furthest, abs(work[_STANDARD, j])), has_cause or charts[j].alarmed
+    for j, signal in enumerate(residuals.signals):
+        is_blameless = not charts[j].alarmed if has_cause else abs(work[_STANDARD, j]) < furthest / 2
+        step = work[VALUE, j] - signal.last
+        if is_blameless and abs(step) < sudden * signal.step_deviation * signal.deviation:
+            signal.unseen += step * (signal.memory > _SLOW)
+            signal.level += step * (signal.memory > _SLOW)
+
+
+@inline
+def _part(claim: float, whole: float) -> float:
+    """As much of `claim` as lies between 0 and `whole`."""
+    return min(max(claim, min(whole, 0.0)), max(whole, 0.0))
+
+
+@inline
+def _previous(signal: np.record) -> float:
+    return _cut((signal.last - signal.level) / signal.deviation, _FURTHEST)
 
 
 @inline

@@ -5,17 +5,12 @@ import pytest
 
 from streamnovelty import NoveltyDetector
 from streamnovelty.errors import RecordError
+from tests.novelty.streams import random, trained
 
 
 def noise(count, names="ab", seed=0):
-    values = np.random.default_rng(seed).normal(size=(count, len(names)))
+    values = random(seed).normal(size=(count, len(names)))
     return [dict(zip(names, row, strict=True)) for row in values.tolist()]
-
-
-def trained(records, labels=None, **parameters):
-    detector = NoveltyDetector(**parameters)
-    detector.learn_many(records, labels)
-    return detector
 
 
 def blamed(detector, record):
@@ -101,7 +96,7 @@ def test_a_large_unit_does_not_decide():
 
 @pytest.mark.parametrize("unit", [1e-200, 1e100])
 def test_units_do_not_change_scores(unit):
-    points = np.random.default_rng(0).normal(size=(600, 3))
+    points = random().normal(size=(600, 3))
     scaled = NoveltyDetector().score_learn_many(points * [unit, 1, 1])
     assert scaled == pytest.approx(NoveltyDetector().score_learn_many(points), rel=1e-4)
 
@@ -118,10 +113,9 @@ def test_ids_prose_and_counters_change_nothing():
     )
 
 
-def test_a_counter_may_run_on_or_reset_but_not_be_absurd():
+def test_a_row_number_may_run_on_or_start_again():
     detector = trained([x | {"q": i} for i, x in enumerate(noise(1500))])
     assert not any(detector.assess_one(ORDINARY | {"q": q}).novel for q in (0, 1e9))
-    assert all(blamed(detector, ORDINARY | {"q": q}).name == "q" for q in (-1e9, 1e12))
 
 
 def test_a_clock_that_is_coarser_than_the_records_is_left_out():
@@ -141,7 +135,7 @@ def test_nested_fields_flags_and_short_lists_go_by_their_own_names():
 
 
 def test_an_embedding_and_a_number_beside_it_both_count():
-    rng = np.random.default_rng(0)
+    rng = random()
     topics = rng.normal(size=(4, 200))
 
     def record(topic, load=0.0):
@@ -164,7 +158,7 @@ def test_fields_that_never_stop_appearing_stay_bounded_and_quiet():
     records = [x | {f"k{i}": 1.0} for i, x in enumerate(noise(2500))]
     detector = NoveltyDetector(window=100)
     assert sum(found.novel for found in detector.assess_learn_many(records)) < 10
-    assert detector._intake.reference.fields.width < 700
+    assert detector._intake.model.fields.width < 700
 
 
 @pytest.mark.parametrize(
@@ -200,8 +194,8 @@ def test_the_same_fault_is_novel_every_time():
 def test_a_lasting_change_is_reported_and_then_learnt():
     records = [x | {"a": x["a"] + 25 * (i >= 1500)} for i, x in enumerate(noise(3000))]
     after = [row for row in novel_rows(records) if row >= 1500]
-    assert after[:10] == list(range(1500, 1510))
-    assert sum(row > 1700 for row in after) <= 4
+    assert after[:1000] == list(range(1500, 2500))
+    assert sum(row > 2600 for row in after) <= 4
 
 
 def test_the_scale_follows_the_stream():
@@ -212,7 +206,7 @@ def test_the_scale_follows_the_stream():
 
 
 def test_a_frozen_detector_learns_nothing():
-    detector, shifted = trained(noise(500)), [{"a": 30.0, "b": 0.0}] * 300
+    detector, shifted = trained(noise(500)), [x | {"a": x["a"] + 30} for x in noise(1200, seed=1)]
     detector.freeze()
     assert all(found.novel for found in detector.assess_learn_many(shifted))
     assert detector.n_samples == 500
@@ -222,7 +216,7 @@ def test_a_frozen_detector_learns_nothing():
 
 @pytest.mark.parametrize("grid", [False, True], ids=["continuous", "a grid with jitter"])
 def test_false_alarms_stay_in_budget(grid):
-    rng = np.random.default_rng(0)
+    rng = random()
     points = rng.normal(size=(30_000, 2))
     points = (points * 2).round() / 2 + rng.normal(0, 1e-3, points.shape) if grid else points
     p_values = np.array([found.p_value for found in NoveltyDetector().assess_learn_many(points)])

@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 
 from streamnovelty import LOF, NoveltyDetector, load
 from streamnovelty.errors import InputError
-from tests.detectors.test_novelty import ORDINARY, blamed, noise, novel_rows, trained
+from tests.detectors.test_novelty import ORDINARY, blamed, noise, novel_rows
+from tests.novelty.streams import random, trained
 from tests.vectors import loop, stream
 
 
@@ -50,7 +51,7 @@ def test_an_embedding_of_another_length_is_novel_and_named():
 def test_fresh_keys_in_every_record_neither_fill_the_model_nor_a_batch():
     records = [x | {f"k{i}-{j}": 1.0 for j in range(5)} for i, x in enumerate(noise(900))]
     detector = trained(records[:600], timeseries=True)
-    assert detector._intake.reference.fields.width < 1200
+    assert detector._intake.model.fields.width < 1200
     for each in (detector, trained(noise(300))):
         assert_array_equal(each.score_many(records[600:]), list(map(each.score_one, records[600:])))
 
@@ -70,7 +71,7 @@ def test_a_duration_is_a_number():
 
 
 def test_ids_that_sometimes_spell_a_number_count_for_nothing():
-    ids = np.random.default_rng(0).integers(2**32, size=3000)
+    ids = random().integers(2**32, size=3000)
     records = [x | {"id": f"{number:08x}"} for x, number in zip(noise(3000), ids, strict=True)]
     assert novel_rows(records) == novel_rows(noise(3000))
 

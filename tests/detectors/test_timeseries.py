@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from streamnovelty import NoveltyDetector
+from tests.novelty.streams import incidents, random, replay
 
 DAY = 96
 TIMES = 1_700_006_400 + 900.0 * np.arange(14 * DAY)
@@ -12,7 +13,7 @@ TIMES = 1_700_006_400 + 900.0 * np.arange(14 * DAY)
 
 def office_hours():
     busy = (np.arange(len(TIMES)) % DAY // 4 - 9) % 24 < 8
-    return (20 + 60 * busy + np.random.default_rng(0).normal(size=len(TIMES)))[:, None]
+    return (20 + 60 * busy + random().normal(size=len(TIMES)))[:, None]
 
 
 def trained(rows, timeseries=True):
@@ -42,7 +43,7 @@ def test_a_usual_value_at_the_wrong_hour_is_novel_and_explained():
 
 
 def test_a_small_lasting_shift_shows_in_the_averages():
-    values = np.random.default_rng(0).normal(size=(3000, 1))
+    values = random().normal(size=(3000, 1))
     values[2500:] += 2
     found = NoveltyDetector(timeseries=True).assess_learn_many(values)
     assert any(assessment.novel for assessment in found[2500:2530])
@@ -50,7 +51,7 @@ def test_a_small_lasting_shift_shows_in_the_averages():
 
 @pytest.mark.parametrize(("at", "length"), [(100, 1), (2000, 1), (2000, 5)])
 def test_a_glitch_hides_neither_a_later_spike_nor_a_small_shift(at, length):
-    values = np.random.default_rng(0).normal(size=(at + 840, 1))
+    values = random().normal(size=(at + 840, 1))
     values[at : at + length], values[at + 300] = 1e9, 9
     values[at + 800 :] += 3
     novel = novelties(values)
@@ -60,7 +61,7 @@ def test_a_glitch_hides_neither_a_later_spike_nor_a_small_shift(at, length):
 
 @pytest.mark.parametrize("glitch", [slice(1), slice(4), slice(2, 3), slice(20, 24)], ids=str)
 def test_an_early_glitch_blinds_nothing(glitch):
-    values = np.random.default_rng(0).normal(size=(1040, 1))
+    values = random().normal(size=(1040, 1))
     values[: glitch.start or 0], values[glitch], values[700] = 0, 1e6, 9
     values[1000:] += 3
     novel = novelties(values)
@@ -70,30 +71,29 @@ def test_an_early_glitch_blinds_nothing(glitch):
 
 @pytest.mark.parametrize("noise", [0, 1])
 def test_a_lone_spike_has_no_echo(noise):
-    values = noise * np.random.default_rng(0).normal(size=(1600, 1))
+    values = noise * random().normal(size=(1600, 1))
     values[1500] = 100
     assert np.flatnonzero(novelties(values)[1500:]).tolist() == [0]
 
 
 @pytest.mark.parametrize("start", [1500, 1509, 1527])
 @pytest.mark.parametrize("fault", ["flat", "phase"])
-def test_a_broken_cycle_is_novel_without_timestamps(fault, start):
+def test_a_broken_cycle_is_an_incident_without_timestamps(fault, start):
     steps = np.arange(start + 50)
     steps[start:] = start if fault == "flat" else steps[start:] + 12
-    values = np.random.default_rng(0).normal(np.sin(2 * np.pi * steps / 50), 0.05)
-    novel = novelties(values[:, None])
-    assert novel[start:].any()
-    assert novel[:start].sum() <= 4
+    values = random().normal(np.sin(2 * np.pi * steps / 50), 0.05)
+    found = replay(values[:, None], times=[None] * len(values), timeseries=True)
+    assert [each.first >= start for each in incidents(found)] == [True]
 
 
 def test_false_alarms_stay_in_budget_on_heavy_tails():
-    assert 20 <= novelties(np.random.default_rng(0).standard_t(3, (40_000, 1))).sum() <= 60
+    assert 20 <= novelties(random().standard_t(3, (40_000, 1))).sum() <= 60
 
 
 def test_repeated_backward_and_missing_times_do_no_harm():
     times = TIMES.astype(object)
     times[700:703], times[800], times[900] = times[699], times[800] - 7200, None
-    values = np.random.default_rng(0).normal(size=(len(TIMES), 1))
+    values = random().normal(size=(len(TIMES), 1))
     found = NoveltyDetector(timeseries=True).assess_learn_many(values, t=times)
     assert not any(assessment.novel for assessment in found[695:950])
 
@@ -105,10 +105,10 @@ def test_score_many_takes_each_row_as_the_next():
 
 
 def test_a_frozen_detector_still_advances_its_history():
-    detector, high = trained(500), {"load": 150.0}
+    detector, high = trained(500), {"load": 23.0}
     detector.freeze()
-    before = detector.score_one(high)
+    before = detector.assess_one(high).evidence
     for _ in range(20):
         detector.learn_one(high)
     assert detector.n_samples == 500
-    assert detector.score_one(high) > before
+    assert detector.assess_one(high).evidence > before

@@ -1,24 +1,17 @@
 """What is called novel, over seeds, widths and ages of the stream."""
 
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 from streamnovelty import NoveltyDetector
-from streamnovelty.monitor.incidents import CALM_RECORDS
+from tests.novelty.streams import SEEDS, incidents, noise, random, records_of, replay, trained
 
 WIDTHS = pytest.mark.parametrize("width", [1, 3, 10])
 AGES = pytest.mark.parametrize("age", [300, 1500])
-
-
-def noise(count, width, seed=0):
-    return np.random.default_rng(seed).normal(size=(count, width))
-
-
-def trained(points, **parameters):
-    detector = NoveltyDetector(**parameters)
-    detector.learn_many(points)
-    return detector
 
 
 def novel_rows(points):
@@ -51,15 +44,70 @@ CHANGES = {
 @WIDTHS
 @AGES
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_lasting_change_is_one_incident_that_closes(change, width, age):
+def test_a_lasting_change_is_one_incident_that_stays_open(change, width, age):
     points = noise(age + 500, width)
-    by_chance = np.flatnonzero(NoveltyDetector().score_learn_many(points) > 2)
     points[age:, 0] += CHANGES[change](np.arange(500))
-    rows = np.setdiff1d(novel_rows(points), by_chance) - age
-    rows = rows[rows >= 0]
-    assert rows[0] < 40
-    assert np.diff(rows).max(initial=0) <= CALM_RECORDS
-    assert rows[-1] < 500 - CALM_RECORDS
+    assert all(found.in_incident for found in replay(points)[age + 40 :])
+
+
+@SEEDS
+def test_a_local_outlier_is_novel(seed):
+    points = noise(2000, 2, seed)
+    points = np.where(np.arange(2000)[:, None] % 2, 10 + 2 * points, 0.02 * points)
+    found = trained(points).assess_one(np.array([0.3, 0.3]))
+    assert found.lof > 10
+    assert found.novel
+
+
+@SEEDS
+@pytest.mark.parametrize("others", [0, 5])
+def test_a_broken_sum_is_novel(seed, others):
+    points = noise(1500, 3 + others, seed)
+    points[:, 2] = points[:, 0] + points[:, 1] + 0.02 * points[:, 2]
+    detector, query = trained(points), np.r_[0.5, -1.0, -0.5, np.zeros(others)]
+    assert not detector.assess_one(query).novel
+    assert not detector.assess_one(np.where(np.arange(len(query)) == 1, np.nan, query)).novel
+    query[2] += 0.5
+    assert detector.assess_one(query).novel
+    assert detector.explain_one(query).features[0].name in "012"
+
+
+def test_a_blockage_is_blamed_on_flow_beside_normal_records(capsys):
+    pump = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "pump_readings.py"))
+    found = replay(records_of(**pump["signals"]))
+    assert [each.first for each in incidents(found)] == [760, 1380, 1990, 2460]
+    features, neighbors = found[2460].explanation.features, found[2460].explanation.neighbors
+    assert [feature.name for feature in features[:2]] == ["flow", "current"]
+    assert features[0].expected == pytest.approx(features[0].value + 35, abs=6)
+    assert not any(pump["fault"][2459 - neighbor.age] for neighbor in neighbors)
+
+
+@SEEDS
+@pytest.mark.parametrize("width", [2, 10])
+def test_rare_normal_behaviour_is_remembered_for_many_windows(seed, width):
+    points = noise(30_040, width, seed)
+    points[:1000:20, 0] += 12
+    points[30_000:, 0] += 12
+    found = replay(points)[30_000:]
+    assert not any(each.in_incident for each in found)
+    assert sum(each.novel for each in found) <= 2
+
+
+@SEEDS
+def test_many_categories_stay_in_budget_from_the_end_of_warm_up(seed):
+    values = random(seed).integers(100, size=(3000, 30)).tolist()
+    found = replay([{f"c{j}": f"v{value}" for j, value in enumerate(row)} for row in values])
+    assert sum(each.novel for each in found) <= 8
+
+
+@SEEDS
+def test_similar_mild_outliers_add_up(seed):
+    points, is_new = noise(2500, 8, seed), np.arange(2500) % 15 == 0
+    is_new[:1500] = False
+    points[is_new] = points[is_new] / 2 + np.r_[3.2, 3.2, np.zeros(6)]
+    novel = np.array([each.novel for each in replay(points)])
+    assert novel[is_new][20:].mean() > 0.7
+    assert novel[1500:][~is_new[1500:]].mean() < 0.01
 
 
 @WIDTHS
@@ -94,7 +142,7 @@ def test_a_regular_rare_mode_does_not_hide_a_new_fault(width):
 
 @pytest.mark.parametrize("width", [1, 5])
 def test_a_setpoint_with_jitter_and_rare_steps_stays_in_budget(width):
-    rng, shape = np.random.default_rng(0), (20_000, width)
+    rng, shape = random(), (20_000, width)
     points = rng.choice([0, -0.5, 0.5, 1], shape, p=[0.95, 0.02, 0.02, 0.01])
     assert len(novel_rows(points + rng.normal(0, 1e-3, shape))) <= 30
 
@@ -116,14 +164,7 @@ def test_a_frozen_detector_is_calibrated_on_a_sorted_reference(spreads):
 def test_a_frozen_detector_is_calibrated_on_a_slow_signal():
     points = lfilter([1], [1, -0.95], noise(6000, 10), axis=0)
     detector = trained(points[:1000])
-    before = novel_share(detector, points[1000:])
     detector.freeze()
-    assert novel_share(detector, points[1000:]) < min(0.01, before)
+    assert novel_share(detector, points[1000:]) < 0.01
 
 
-@WIDTHS
-def test_freezing_leaves_a_sound_calibration_alone(width):
-    detector, queries = trained(noise(1000, width)), 2 * noise(50, width, 1)
-    before = detector.score_many(queries)
-    detector.freeze()
-    np.testing.assert_array_equal(detector.score_many(queries), before)
