@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from streamnovelty.novelty.results import FeatureContribution, Explanation, Neighbor
 from streamnovelty.monitor.ports import Alert
+from streamnovelty.novelty.results import Explanation, FeatureContribution, Neighbor
 
 EXAMPLE = Alert(
     incident="a1",
@@ -16,7 +16,10 @@ EXAMPLE = Alert(
     novel_records=1,
     peak_score=7.25,
     explanation=Explanation(
-        [FeatureContribution("pressure", 9.5, 2.125, 0.9), FeatureContribution("mode", "purge", "run", 0.1)],
+        [
+            FeatureContribution("pressure", 9.5, 2.125, 0.9),
+            FeatureContribution("mode", "purge", "run", 0.1),
+        ],
         [Neighbor(12, None, None, 3.5, {"pressure": 2.3, "mode": "run"})],
     ),
 )

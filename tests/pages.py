@@ -1,7 +1,8 @@
 """Made-up results, and text that would take over a page or a terminal if it were not escaped."""
 
-from streamnovelty.novelty.results import Explanation
+from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Result
+from streamnovelty.novelty.results import Explanation
 from tests.streams import readings
 
 HOSTILE = "</script><script>alert(1)</script><!--\x1b]0;x\x07[red]:fire:$data\u202e"
@@ -16,8 +17,12 @@ def hostile_readings():
     ]
 
 
-def result(id, key=None, score=1.0, alert=False, time=None):
+def result(id, key=None, score=1.0, alert=False, time=None, incident=None):
+    """Its evidence is its score. One with `alert` is in the incident that it opens."""
     p_value = None if score is None else 10.0**-score
     novel = (score or 0) >= 3
-    why = Explanation([], []) if novel else None
-    return Result(id, key, time, score, 1.0, 1.0, p_value, novel, alert, explanation=why)
+    why = Explanation([], []) if novel or alert else None
+    made = Result(id, key, time, score, 1.0, 1.0, p_value, novel, alert, explanation=why)
+    made.evidence = score
+    made.incident = Incident.open(made).alert.incident if alert else incident
+    return made

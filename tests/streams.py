@@ -26,6 +26,14 @@ def readings(count, hosts=0, spikes=(), seed=0):
     return records
 
 
+def shifted(count, fault, by=10.0, seed=0):
+    """Gaussian records, whose `load` is higher `by` so many deviations in the range `fault`."""
+    records = readings(count, seed=seed)
+    for number in fault:
+        records[number]["load"] += by
+    return records
+
+
 def json_lines(records):
     return "".join(json.dumps(record) + "\n" for record in records)
 

@@ -104,6 +104,8 @@ class Checkpoint:
             spilled = self._spill.execute("SELECT key, data FROM models") if self._spill else ()
             self._db.executemany(_PUT, chain(spilled, map(_row, changed)))
             self._db.execute("UPDATE head SET data = ?", (storage.dumps(head),))
+            # An older file now has rows of this format. Its other rows migrate as they are used.
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
         self.head = head
         self._discard_spill()
 

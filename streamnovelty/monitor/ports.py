@@ -5,8 +5,8 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import msgspec
 
-from streamnovelty.novelty.results import Explanation
 from streamnovelty.errors import StreamNoveltyError
+from streamnovelty.novelty.results import Explanation
 
 Record = dict[str, Any]
 Ending = Literal["calm", "adapted", "stream ended", "model dropped"]
@@ -33,7 +33,10 @@ class Batch:
 
 
 class Result(msgspec.Struct, omit_defaults=True, gc=False):
-    """One line of output. The numbers are None during warm-up."""
+    """One line of output. The numbers are None during warm-up.
+
+    `incident` names the key's open incident, and `alert` marks the record that opened it.
+    """
 
     id: int
     key: str | None
@@ -55,6 +58,7 @@ class Alert(msgspec.Struct, frozen=True):
     """An incident opened or closed. `incident` is the same for both, and after a replay.
 
     `ending` says why it closed: only "calm" means that the records went back to normal.
+    `last_id` is the last record that showed the fault. A faint shift may have no `novel_records`.
     A storm's summary is an alert too: it stands for `summarised` incidents, names the first of
     their `keys`, and takes its other fields from the one with the highest score.
     """

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import timedelta
 from itertools import islice
 
 from streamnovelty.errors import InputError, SettingsError
@@ -97,11 +98,12 @@ class Survey:
         """Say what each field is for. Return the features, and whether each has held a value."""
         roles = Roles(self._plan.columns, self._plan.time_format)
         features: dict[str, bool] = {}
-        unread = None
+        unread, timed = None, False
         for record in records:
             with suppress(InputError):
                 found, _, time, seconds = roles.split(record, strict=False)
                 unread = time if seconds is None else None
+                timed |= seconds is not None
                 for name, value in flatten(found):
                     features[str(name)] = features.get(str(name)) or value is not None
         for stamp in roles.stamps:
@@ -118,6 +120,11 @@ class Survey:
         asked = names.time or self._plan.time_format
         if asked and unread is not None and not self._plan.uses_times:  # Else it is refused.
             log.warning("%.80r is not read as a time; check --time and --time-format", unread)
+        model = self._plan.template
+        spans = {"--false-alarm-every": model.false_alarm_every, "--adapt-after": model.adapt_after}
+        for flag, span in spans.items():
+            if isinstance(span, timedelta) and not timed:
+                log.warning("%s is a duration; until times can be read, its default applies", flag)
         return features
 
     def _compare_with_model(self, features: dict[str, bool], complete: bool) -> None:

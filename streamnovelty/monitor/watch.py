@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Self
 
-from streamnovelty.novelty.results import Assessment
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, RecordError, StateError
 from streamnovelty.monitor.columns import Columns, Names
@@ -13,6 +12,9 @@ from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
 from streamnovelty.monitor.refusals import refuse
 from streamnovelty.monitor.roles import Roles
+from streamnovelty.novelty.migration import is_format_1
+from streamnovelty.novelty.parameters import PLAIN
+from streamnovelty.novelty.results import Assessment
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,18 @@ class Plan:
         return self.template.timeseries or isinstance(self.template.window, timedelta)
 
     def new_detector(self) -> NoveltyDetector:
-        blank = not (self.template.n_samples or self.template.frozen)
-        return self.template.clone() if blank else deepcopy(self.template)
+        if not (self.template.n_samples or self.template.frozen):
+            return self.template.clone()
+        detector = deepcopy(self.template)
+        detector.restart()
+        return detector
+
+    def restore_detector(self, state: Any) -> NoveltyDetector:
+        """Settings that may change between runs come from this run."""
+        detector = NoveltyDetector.from_state(state)
+        detector.false_alarm_every = self.template.false_alarm_every
+        detector.adapt_after = self.template.adapt_after
+        return detector
 
     def settings(self) -> dict[str, Any]:
         """Return what saved models depend on, and so must not change while they are in use."""
@@ -106,9 +118,12 @@ class Watch:
             outcome.records += records[: len(assessments)]
 
     def end(self, ending: Ending) -> Alert | None:
-        """Close the open incident, if there is one."""
+        """Close the open incident, if there is one, here and in the detector."""
+        if self.incident is None:
+            return None
         incident, self.incident = self.incident, None
-        return incident.close(ending) if incident else None
+        self.detector.restart()
+        return incident.close(ending)
 
     def to_state(self) -> dict[str, Any]:
         """Return a plain tree for `storage.dumps`."""
@@ -124,12 +139,14 @@ class Watch:
     @classmethod
     def from_state(cls, plan: Plan, state: Any) -> Self:
         try:
-            detector = NoveltyDetector.from_state(state["detector"])
+            detector = plan.restore_detector(state["detector"])
             watch = cls(plan, state["key"], state["partition"], detector)
             watch.scored = int(state["scored"])
             watch.roles.restore(state["roles"])
             if state["incident"] is not None:
                 watch.incident = Incident.from_state(state["incident"])
+                if is_format_1(state["detector"]):
+                    detector._resume_incident(int(PLAIN.calm_records))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise StateError(f"a saved model cannot be used: {error}") from error
         return watch
@@ -168,6 +185,7 @@ class Watch:
             )  # fmt: skip
             if not found.ready:
                 result.score = result.lof = result.local = result.p_value = None
+                result.incident = self.incident.alert.incident if self.incident else None
                 outcome.warming += 1
             else:
                 result.evidence = found.evidence
@@ -177,7 +195,7 @@ class Watch:
             add(result)
 
     def _follow_incident(self, found: Assessment, result: Result, outcome: Outcome) -> None:
-        """The detector says when an incident opens and closes."""
+        """The first record after an adaptation may close one incident and open the next."""
         if self.incident and (found.adapted or not found.in_incident):
             ending: Ending = "adapted" if found.adapted else "calm"
             outcome.alerts.append((result.id, self.incident.close(ending)))
@@ -187,6 +205,6 @@ class Watch:
         if self.incident is None:
             self.incident, result.alert = Incident.open(result), True
             outcome.alerts.append((result.id, self.incident.alert))
-        elif result.novel:
+        else:
             self.incident.extend(result)
         result.incident = self.incident.alert.incident

@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 import uuid
 from contextlib import closing, suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,9 @@ from streamnovelty.errors import StateError
 from streamnovelty.monitor import loop
 from streamnovelty.monitor.adapters import CallableSink
 from streamnovelty.monitor.checkpoint import FORMAT, Checkpoint, Fenced, Head
+from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.folder import StateFolder
-from streamnovelty.monitor.watch import Watch
+from streamnovelty.monitor.watch import Plan, Watch
 from tests.fixtures import make_checkpoint
 from tests.streams import Crash, Script, Seen, readings, watch
 
@@ -225,3 +227,30 @@ def test_a_checkpoint_of_every_format_resumes(number, tmp_path):
     assert rest.results[0].id == make_checkpoint.SAVED
     assert all(result.score is not None for result in rest.results)
     assert any((a.first_id, a.ending) == (make_checkpoint.SPIKE, "calm") for a in rest.alerts)
+
+
+def test_format_1_keeps_its_records_and_its_incident_through_a_partial_upgrade(tmp_path):
+    saved = Path(shutil.copy(make_checkpoint.path_of(1), tmp_path / "stream.checkpoint"))
+    plan = Plan.of(None, Names(key="host"), None)
+    for (data,) in edit(saved, "SELECT data FROM models"):
+        state = storage.loads(data)
+        assert Watch.from_state(plan, state).detector.n_samples == min(state["scored"], 200)
+
+    make_checkpoint.run(tmp_path, make_checkpoint.SAVED)
+    assert edit(saved, "PRAGMA user_version") == [(1,)]
+    # One record to a run, so that rows of both formats share the file.
+    steps = [make_checkpoint.run(tmp_path, make_checkpoint.SAVED + n) for n in range(1, 60)]
+    assert edit(saved, "PRAGMA user_version") == [(FORMAT,)]
+    [closed] = [a for s in steps for a in s.alerts if a.first_id == make_checkpoint.SPIKE]
+    own = [result for step in steps for result in step.results if result.key == closed.key]
+    assert {(result.incident, result.alert) for result in own[:5]} == {(closed.incident, False)}
+    assert closed.ending == "calm"
+
+
+def test_a_failed_commit_leaves_the_format_number_alone(tmp_path):
+    saved = Path(shutil.copy(make_checkpoint.path_of(1), tmp_path / "stream.checkpoint"))
+    [(data,)] = edit(saved, "SELECT data FROM head")
+    checkpoint = Checkpoint(saved, storage.loads(data)["settings"])
+    with closing(checkpoint), pytest.raises(StateError):
+        checkpoint.commit(Head(source=object()), [{"key": "h0"}])
+    assert edit(saved, "PRAGMA user_version") == [(1,)]

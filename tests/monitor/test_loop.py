@@ -7,12 +7,8 @@ import pytest
 from streamnovelty import NoveltyDetector
 from streamnovelty.errors import InputError
 from streamnovelty.monitor import Monitor, loop
-from streamnovelty.monitor.incidents import CALM_RECORDS
 from tests.naive import monitor as naive
 from tests.streams import Script, Seen, readings, watch
-
-# So low that no normal record is novel by chance.
-QUIET = NoveltyDetector(alert_rate=1e-6)
 
 
 def test_the_docstring_is_true():
@@ -22,43 +18,21 @@ def test_the_docstring_is_true():
 @pytest.mark.parametrize("sizes", [(1,), (7, 1, 300), (5000,)])
 def test_any_batching_equals_the_naive_monitor(sizes):
     records = readings(1500, hosts=3, spikes=(500, 505, 510, 900, 1490))
-    rows, alerts = naive.monitor(records, NoveltyDetector, "host", CALM_RECORDS)
+    rows, alerts = naive.monitor(records, NoveltyDetector, "host")
     seen = watch(Script(records, sizes), key="host")
-    assert [(r.id, r.key, r.score, r.novel, r.alert) for r in seen.results] == rows
+    assert [
+        (r.id, r.key, r.score, r.novel, r.alert, bool(r.incident)) for r in seen.results
+    ] == rows
     told = [a for a in seen.alerts if a.ending != "stream ended"]
-    assert [(a.status, a.key, a.first_id, a.last_id) for a in told] == alerts
+    assert [(a.ending, a.key, a.first_id, a.last_id, a.novel_records) for a in told] == alerts
     assert len(alerts) >= 5
-
-
-def test_a_burst_is_one_incident_that_opens_and_closes():
-    hooked = []
-    seen = watch(readings(600, spikes=(300, 301, 320)), QUIET, hooks=[hooked.append])
-    assert [result.id for result in seen.results if result.alert] == [300]
-    opened, closed = seen.alerts
-    assert hooked == seen.alerts
-    assert (opened.status, opened.explanation.features[0].name) == ("open", "load")
-    assert (closed.incident, closed.ending) == (opened.incident, "calm")
-    assert (closed.first_id, closed.last_id, closed.novel_records) == (300, 320, 3)
-    assert (seen.stats.novel, seen.stats.incidents_opened, seen.stats.incidents_open) == (3, 1, 0)
-
-
-@pytest.mark.parametrize(("timeseries", "calm"), [(False, 50), (True, 20)])
-def test_an_incident_closes_on_its_last_calm_record_or_with_the_stream(timeseries, calm):
-    records = readings(900, spikes=(600,))
-    detector = NoveltyDetector(alert_rate=1e-4, timeseries=timeseries)
-    [closed] = [a for a in watch(records, detector).alerts if a.ending and a.first_id == 600]
-    for end, ending in (
-        (closed.last_id + calm, "stream ended"),
-        (closed.last_id + calm + 1, "calm"),
-    ):
-        assert watch(records[:end], detector).alerts[-1].ending == ending
 
 
 def test_numbers_are_none_during_warm_up():
     seen = watch(readings(300))
     first, last = seen.results[0], seen.results[-1]
-    assert (first.score, first.lof, first.local, first.p_value) == (None,) * 4
-    assert None not in (last.score, last.lof, last.local, last.p_value)
+    assert (first.score, first.lof, first.local, first.p_value, first.evidence) == (None,) * 5
+    assert None not in (last.score, last.lof, last.local, last.p_value, last.evidence)
     assert seen.stats.warming == sum(result.score is None for result in seen.results)
 
 
