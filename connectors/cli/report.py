@@ -54,7 +54,7 @@ def report(out: str, truth: str | None, **flags: Any) -> None:
     """Replay FILE as run would, into one self-contained page.
 
     The page shows the score and the signals over time, each incident with its reasons, and what
-    other values of --alert-rate would give.
+    other values of --false-alarm-every would give.
 
     \b
     Examples:

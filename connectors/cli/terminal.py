@@ -23,6 +23,7 @@ REFRESH_SECONDS = 0.25
 ALERTS_PER_REFRESH, ALERTS_WAITING = 20, 2000
 _FIELDS_SHOWN, _SMALLEST_SHARE = 3, 0.1
 _BAR_WIDTH, _RATE_SAMPLES = 20, 20
+_ENDINGS = {"calm": "over", "adapted": "now taken as normal"}
 
 
 class TerminalView:
@@ -89,12 +90,16 @@ class TerminalView:
 
     def _lines(self, alert: Alert, new: bool) -> list[Text]:
         key = "" if alert.key is None else f"{printable(spell(alert.key))}  "
-        ending = "over" if alert.ending == "calm" else alert.ending
-        course = f"{ending}, {alert.novel_records:,} novel" if ending else "open"
+        ending = alert.ending and _ENDINGS.get(alert.ending, alert.ending)
+        novel = (
+            f"{alert.novel_records:,} novel" if alert.novel_records else "no single record novel"
+        )
+        course = f"{ending}, {novel}" if ending else "open"
         record, score = f"record {alert.first_id:,}", f"score {alert.peak_score:.1f}"
         if not new:
             closing = f"{key}{course} since {record}, peak {score}"
-            return [Text.assemble(("○ ", "green"), (closing, "dim"))]
+            colour = "green" if alert.ending == "calm" else "yellow"
+            return [Text.assemble(("○ ", colour), (closing, "dim"))]
         when = self._clock(alert.first_time)
         if isinstance(when, float):
             when = f"{datetime(1970, 1, 1) + timedelta(seconds=when):%Y-%m-%d %H:%M:%S}"

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from streamnovelty.novelty.results import FeatureContribution
 from streamnovelty.monitor.ports import Alert
+from streamnovelty.novelty.results import FeatureContribution
 
 FIELDS_SHOWN = 3
 KEYS_SHOWN = 5
@@ -40,13 +40,20 @@ def details(alert: Alert) -> list[str]:
         lines = _storm(alert)
     elif alert.status == "open":
         lines = [f"Score {alert.peak_score:.3g} at {_place(alert.first_id, alert.first_time)}."]
+        if not alert.novel_records:
+            lines.append("That record is not novel by itself, but the evidence has added up.")
     else:
         span = f"at {_place(alert.first_id, alert.first_time)}"
         if alert.last_id != alert.first_id:
             span = f"from {span.removeprefix('at ')} to {_place(alert.last_id, alert.last_time)}"
-        records = _count(alert.novel_records, "novel record")
-        lines = [f"{records} {span}, peak score {alert.peak_score:.3g}."]
-        if alert.ending not in (None, "calm"):
+        peak = f"peak score {alert.peak_score:.3g}"
+        if alert.novel_records:
+            lines = [f"{_count(alert.novel_records, 'novel record')} {span}, {peak}."]
+        else:
+            lines = [f"Unusual {span}, {peak}. No record was novel by itself."]
+        if alert.ending == "adapted":
+            lines.append("It has not gone back: the change lasted, and is now taken as normal.")
+        elif alert.ending not in (None, "calm"):
             lines.append(f"It may not be over: {alert.ending}.")
     lines += map(_blame, alert.explanation.features[:FIELDS_SHOWN])
     partition = "" if alert.partition is None else f", partition {literal(alert.partition)}"

@@ -40,7 +40,7 @@ class Tick(NamedTuple):
 
 @dataclass(slots=True)
 class Recent:
-    """An incident, as it is and as it opened, and the ticks of its first and last novel record."""
+    """An incident, as it is and as it opened, and the ticks of its first and last record."""
 
     incident: Incident
     opening: Alert
@@ -53,7 +53,6 @@ class Activity(PassiveSink):
         self.signals = Signals(roles, time_format, SIGNALS_KEPT)
         self._ticks: deque[Tick] = deque(maxlen=TICKS_KEPT)
         self._recent: dict[str, Recent] = {}
-        self._open: dict[tuple[str | None, str | None], Recent] = {}
         self._lock = threading.Lock()  # Never held while talking to a browser.
         self._number = -1
         self._peaks: dict[str | None, tuple[float, Record]]
@@ -72,8 +71,8 @@ class Activity(PassiveSink):
                 if (score := result.score) is None:
                     score = WARMING
                     self._warming += 1
-                elif result.novel:
-                    self._follow(result)
+                if result.incident is not None:
+                    self._follow(result.incident, result)
                 if score > floor and ((peak := peaks.get(result.key)) is None or score > peak[0]):
                     peaks[result.key] = score, record
             if len(peaks) > 2 * KEYS_KEPT:
@@ -83,7 +82,6 @@ class Activity(PassiveSink):
         if alert.status == "closed":
             with self._lock:
                 if recent := self._recent.get(alert.incident):
-                    self._forget_open(recent)
                     recent.incident = Incident(alert)
                 else:  # It opened before a restart, or has made room for others.
                     self._remember(Recent(Incident(alert), alert, -1, -1))
@@ -97,27 +95,20 @@ class Activity(PassiveSink):
                 (r.incident.alert, r.opening, r.first, r.last) for r in recent
             ]
 
-    def _follow(self, novel: Result) -> None:
+    def _follow(self, name: str, result: Result) -> None:
         """Observers hear nothing between an incident's opening and its end."""
-        if novel.alert:
-            incident = Incident.open(novel)
-            opened = Recent(incident, incident.alert, self._number, self._number)
-            self._open[novel.partition, novel.key] = opened
-            self._remember(opened)
-        elif recent := self._open.get((novel.partition, novel.key)):
-            recent.incident.extend(novel)
+        if result.alert:
+            incident = Incident.open(result)
+            self._remember(Recent(incident, incident.alert, self._number, self._number))
+        elif recent := self._recent.get(name):
+            recent.incident.extend(result)
             recent.last = self._number
 
     def _remember(self, recent: Recent) -> None:
         self._recent[recent.incident.alert.incident] = recent
         if len(self._recent) > INCIDENTS_KEPT:
             closed = (name for name, r in self._recent.items() if r.incident.alert.ending)
-            self._forget_open(self._recent.pop(next(closed, next(iter(self._recent)))))
-
-    def _forget_open(self, recent: Recent) -> None:
-        owner = recent.incident.alert.partition, recent.incident.alert.key
-        if self._open.get(owner) is recent:
-            del self._open[owner]
+            del self._recent[next(closed, next(iter(self._recent)))]
 
     def _keep_most_novel(self) -> None:
         kept = heapq.nlargest(KEYS_KEPT, self._peaks.items(), lambda item: item[1][0])

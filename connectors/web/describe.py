@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.novelty.results import FeatureContribution
 from streamnovelty.errors import InputError
 from streamnovelty.features.times import TimeReader
 from streamnovelty.kernels.compile import Array
 from streamnovelty.monitor.ports import Alert
+from streamnovelty.novelty.results import FeatureContribution
 
 _DIGITS = 5
 _LONGEST_TEXT = 200
@@ -68,7 +68,7 @@ def rounded(values: Array) -> list[float | None]:
 
 
 def describe_incident(alert: Alert, opening: Alert, clock: Clock) -> dict[str, Any]:
-    """The neighbours are those of its first record: the peak's are often the incident's own."""
+    """The fields are those of its peak, and the neighbours those of its first record."""
     blames, neighbors = alert.explanation.features, opening.explanation.neighbors
     digits = {blame.name: _digits_for(blame) for blame in blames}
     others = [name for near in neighbors[:1] for name in near.values if name not in digits]

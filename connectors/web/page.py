@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import math
+from datetime import timedelta
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.stats import Stats
+from streamnovelty.novelty.alarm import budget
 
 _STYLES = ("uplot/uPlot.min.css", "page.css")
 _SCRIPTS = ("text.js", "axes.js", "charts.js", "summary.js", "incidents.js", "page.js")
@@ -48,6 +51,7 @@ def describe_run(source: str, roles: Names, detector: NoveltyDetector) -> dict[s
         "key_field": roles.key,
         "window": str(detector.window or "all"),
         "alert_rate": detector.alert_rate,
+        "false_alarm_every": _spacing(detector.false_alarm_every),
         "timeseries": detector.timeseries,
         "frozen": detector.frozen,
     }
@@ -55,6 +59,12 @@ def describe_run(source: str, roles: Names, detector: NoveltyDetector) -> dict[s
 
 def describe_stats(stats: Stats) -> dict[str, Any]:
     return {"stats": {name: getattr(stats, name) for name in _COUNTS}}
+
+
+def _spacing(false_alarm_every: int | timedelta | None) -> dict[str, float]:
+    """In records, in seconds, or both for whichever comes first."""
+    limits = zip(("records", "seconds"), budget(false_alarm_every), strict=True)
+    return {unit: limit for unit, limit in limits if limit < math.inf}
 
 
 def _read(name: str) -> str:

@@ -10,11 +10,10 @@ import numpy as np
 from streamnovelty.connectors.web.describe import Clock
 from streamnovelty.connectors.web.signals import Signals, flat
 from streamnovelty.connectors.web.spool import Chunk, Spool
-from streamnovelty.connectors.web.tally import Tally, is_anomaly
+from streamnovelty.connectors.web.tally import is_anomaly
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.monitor.adapters import PassiveSink
 from streamnovelty.monitor.columns import Names, find
-from streamnovelty.monitor.incidents import calm_records
 from streamnovelty.monitor.ports import Alert, Record, Result
 
 INCIDENTS_KEPT = 1000
@@ -23,10 +22,11 @@ _SIGNALS_KEPT = 1000
 
 @dataclass(slots=True)
 class Span:
-    """An incident's first and last novel record, counted within its key."""
+    """The first and last record with which an incident was open, counted within its key."""
 
     first: int
     last: int
+    last_id: int
     labelled: bool = False
 
 
@@ -42,7 +42,7 @@ class KeyHistory:
     records: int = 0
     incidents: int = 0
     peak: float = -1.0
-    span: Span = field(default_factory=lambda: Span(0, 0))
+    span: Span = field(default_factory=lambda: Span(0, 0, 0))
 
 
 class Recording(PassiveSink):
@@ -60,7 +60,7 @@ class Recording(PassiveSink):
         self.truth_found = False
         self.clock = Clock(time_format)
         self.signals = Signals(roles, time_format, _SIGNALS_KEPT)
-        self.tally = Tally(detector.alert_rate, calm_records(detector.timeseries), self.clock)
+        self.false_alarm_every = detector.false_alarm_every
         self.keys: dict[str | None, KeyHistory] = {}
         self.records = 0
         self.last_time: Any = None
@@ -81,6 +81,9 @@ class Recording(PassiveSink):
             places=np.array(places),
             times=[result.time for result in results],
             scores=np.array([result.score for result in results], float),
+            evidence=np.array([result.evidence for result in results], float),
+            opens=np.array([result.alert for result in results]),
+            in_incident=np.array([result.incident is not None for result in results]),
             labelled=np.array(labelled),
             values=self.signals.read(records),
         )
@@ -120,7 +123,7 @@ class Recording(PassiveSink):
 
     def _follow(self, results: list[Result], labels: list[bool]) -> tuple[list[int], list[int]]:
         """Return the number of each result's key, and its place among that key's."""
-        keys, tally, numbers, places = self.keys, self.tally, [], []
+        keys, numbers, places = self.keys, [], []
         for result, labelled in zip(results, labels, strict=True):
             if (history := keys.get(result.key)) is None:
                 history = keys[result.key] = KeyHistory(len(keys))
@@ -130,12 +133,10 @@ class Recording(PassiveSink):
             places.append(place)
             if result.score is not None and result.score > history.peak:
                 history.peak = result.score
-            if labelled or (result.p_value is not None and result.p_value <= tally.loosest):
-                tally.see(result, place, labelled)
             if result.alert:
                 history.incidents += 1
-                history.span = self._spans[result.id] = Span(place, place)
-            if result.novel:
-                history.span.last = place
+                history.span = self._spans[result.id] = Span(place, place, result.id)
+            if result.incident is not None:
+                history.span.last, history.span.last_id = place, result.id
                 history.span.labelled |= labelled
         return numbers, places

@@ -9,6 +9,7 @@ import numpy as np
 from streamnovelty.connectors.web.describe import describe_incident
 from streamnovelty.connectors.web.ranking import Ranking
 from streamnovelty.connectors.web.recording import Recording, Span
+from streamnovelty.connectors.web.tally import Tally
 from streamnovelty.connectors.web.trace import Trace
 from streamnovelty.monitor.ports import Alert
 
@@ -32,9 +33,12 @@ def describe_replay(recording: Recording) -> dict[str, Any]:
         alert.incident: _close_up(recording, alert, span)
         for alert, _, span in incidents[:CLOSE_UPS]
     }
+    tally = Tally(recording.false_alarm_every, clock)
     for chunk in recording.spool:
+        tally.add(chunk)
         for trace in (whole, *of_keys.values(), *close_ups.values()):
             trace.add(chunk)
+    tally.flush()
 
     def described(trace: Trace | None) -> dict[str, Any] | None:
         return trace.describe(names, clock) if trace else None
@@ -57,14 +61,14 @@ def describe_replay(recording: Recording) -> dict[str, Any]:
         "incidents": [
             describe_incident(alert, opening, clock)
             | {
-                "x": [alert.first_id, alert.last_id],
+                "x": [alert.first_id, span.last_id],
                 "labelled": span.labelled,
                 "close_up": described(close_ups.get(alert.incident)),
             }
             for alert, opening, span in incidents
         ],
-        "rates": [asdict(count) for count in recording.tally.counts],
-        "truth": recording.truth and _describe_truth(recording),
+        "budgets": [asdict(count) for count in tally.counts],
+        "truth": recording.truth and _describe_truth(recording, tally),
     }
 
 
@@ -76,9 +80,9 @@ def _close_up(recording: Recording, alert: Alert, span: Span) -> Trace:
     return Trace(history.number, places, CLOSE_UP_POINTS, blamed[:CLOSE_UP_SIGNALS])
 
 
-def _describe_truth(recording: Recording) -> dict[str, Any]:
+def _describe_truth(recording: Recording, tally: Tally) -> dict[str, Any]:
     """Records that met a model in warm-up have no score, and so no rank."""
-    spool, tally = recording.spool, recording.tally
+    spool = recording.spool
     anomalies = np.concatenate([chunk.scores[chunk.labelled] for chunk in spool])
     ranking = Ranking(anomalies[~np.isnan(anomalies)])
     for chunk in spool:
@@ -90,8 +94,8 @@ def _describe_truth(recording: Recording) -> dict[str, Any]:
         "roc_auc": ranking.roc_auc() if ranking.has_both else None,
         "average_precision": ranking.average_precision() if ranking.has_both else None,
         "events": tally.events,
-        "caught": tally.chosen.caught,
-        "matched": tally.chosen.matched,
+        "caught": tally.own.caught,
+        "matched": tally.own.matched,
         "delay": float(np.median(tally.delays)) if tally.delays else None,
         "longest_delay": max(tally.delays, default=None),
         "delay_seconds": float(np.median(tally.delay_seconds)) if timed else None,

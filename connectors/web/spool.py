@@ -19,6 +19,9 @@ class Chunk(NamedTuple):
     places: Array
     times: list[Any]
     scores: Array
+    evidence: Array
+    opens: Array
+    in_incident: Array
     labelled: Array
     values: Array
 

@@ -1,19 +1,26 @@
-"""The incidents that each of several alert rates gives, and how they match labelled events.
+"""The incidents that each of several false-alarm budgets gives, and how they match events.
 
-A p-value does not depend on the alert rate, and nor does learning, so one replay serves them all.
+Evidence does not depend on the budget, and nor does learning, so one replay serves them all.
 An event is a run of one key's records that are all labelled as anomalies.
 """
 
 from array import array
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from streamnovelty.connectors.web.describe import Clock
-from streamnovelty.errors import InputError
-from streamnovelty.monitor.ports import Result
+import numpy as np
 
-RATES = (0.00001, 0.0001, 0.0003, 0.001, 0.003, 0.01)
-_NEVER = -(2**62)
+from streamnovelty.connectors.web.describe import Clock
+from streamnovelty.connectors.web.spool import Chunk
+from streamnovelty.errors import InputError
+from streamnovelty.kernels.compile import Array
+from streamnovelty.novelty import alarm
+
+SPACINGS = (1_000, 10_000, 100_000, 1_000_000, 10_000_000)
+# Records are counted in blocks, since each key in one costs the same however few records it has.
+_BLOCK = 65_536
+_COLUMNS = ("keys", "places", "evidence", "opens", "in_incident", "labelled")
 _WORDS = dict.fromkeys(("true", "t", "yes", "y", "anomaly"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "normal", "", "none", "null", "na", "n/a", "nan"), False
 )
@@ -35,73 +42,105 @@ def is_anomaly(value: Any) -> bool:
 
 @dataclass(slots=True)
 class Count:
-    rate: float
-    novel: int = 0
+    every: int | None
+    """Records between false incidents, or None for the run's own setting."""
     incidents: int = 0
     matched: int = 0
-    """Incidents with a novel record inside an event."""
+    """Incidents that were open during an event."""
     caught: int = 0
-    """Events with a novel record inside."""
+    """Events during which an incident was open."""
 
 
-@dataclass(slots=True)
-class _Latest:
-    """Where one key stands at one rate. `caught` is where the last event caught began."""
-
-    novel: int = _NEVER
-    matched: bool = False
-    caught: int = _NEVER
-
-
-@dataclass(slots=True)
 class _Track:
-    rates: list[_Latest]
-    event_start: int = _NEVER
-    event_end: int = _NEVER
-    event_time: Any = None
+    """Where one key stands. Its incidents and events are numbered from 1, in a row per budget."""
+
+    def __init__(self, budgets: int) -> None:
+        self.alarms = np.zeros((budgets - 1, 1), alarm.ALARM)
+        self.incidents, self.last_matched, self.last_caught = np.zeros((3, budgets, 1), int)
+        self.events, self.in_event = 0, False
+        self.event_start: tuple[int, Any] = 0, None
+        """The place and time of the latest event's first record."""
 
 
 class Tally:
-    """An incident ends after `calm` records of its key in a row are not novel."""
+    """Add every chunk in order, then `flush`. The first count is of the run's real incidents."""
 
-    def __init__(self, rate: float, calm: int, clock: Clock) -> None:
-        self.counts = [Count(other) for other in sorted({*RATES, rate})]
-        self.chosen = next(count for count in self.counts if count.rate == rate)
-        self.loosest = self.counts[-1].rate
+    def __init__(self, own: alarm.Span | None, clock: Clock) -> None:
+        self._spacings = [every for every in SPACINGS if every != own]
+        self.own = Count(None)
+        self.counts = [self.own, *map(Count, self._spacings)]
         self.events = 0
         self.delays, self.delay_seconds = array("d"), array("d")
-        """From each event caught at the chosen rate to its first novel record."""
-        self._calm, self._clock = calm, clock
-        self._tracks: dict[str | None, _Track] = {}
+        """From the start of each event that the run caught to its first record in an incident."""
+        self._clock = clock
+        self._tracks: dict[int, _Track] = {}
+        self._waiting: list[Chunk] = []
 
-    def see(self, result: Result, place: int, labelled: bool) -> None:
-        """Take a key's `place`-th result. One unlabelled and above `loosest` may be left out."""
-        if (track := self._tracks.get(result.key)) is None:
-            track = self._tracks[result.key] = _Track([_Latest() for _ in self.counts])
-        if labelled:
-            if place != track.event_end:
-                self.events += 1
-                track.event_start, track.event_time = place, result.time
-            track.event_end = place + 1
-        for count, latest in zip(self.counts, track.rates, strict=True):
-            if result.p_value is None or result.p_value > count.rate:
-                continue
-            count.novel += 1
-            if place - latest.novel - 1 >= self._calm:
-                count.incidents += 1
-                latest.matched = False
-            latest.novel = place
-            if labelled and not latest.matched:
-                count.matched += 1
-                latest.matched = True
-            if labelled and latest.caught != track.event_start:
-                count.caught += 1
-                latest.caught = track.event_start
-                if count is self.chosen:
-                    self._note_delay(track, place, result.time)
+    def add(self, chunk: Chunk) -> None:
+        self._waiting.append(chunk._replace(values=np.zeros(0)))
+        if chunk.start - self._waiting[0].start >= _BLOCK:
+            self.flush()
 
-    def _note_delay(self, track: _Track, place: int, time: Any) -> None:
-        self.delays.append(place - track.event_start)
-        began, found = self._clock.seconds(track.event_time), self._clock.seconds(time)
+    def flush(self) -> None:
+        chunks, self._waiting = self._waiting, []
+        if not chunks:
+            return
+        keys, places, evidence, opens, in_incident, labelled = (
+            np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in _COLUMNS
+        )
+        times = np.fromiter(chain.from_iterable(chunk.times for chunk in chunks), object)
+        order = np.argsort(keys, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            if (track := self._tracks.get(key := int(keys[rows[0]]))) is None:
+                track = self._tracks[key] = _Track(len(self.counts))
+            would_be_open, would_open = self._replay(track, evidence[rows])
+            numbers = track.incidents + np.vstack([opens[rows], would_open]).cumsum(axis=1)
+            for count, new in zip(self.counts, numbers[:, -1:] - track.incidents, strict=True):
+                count.incidents += new.item()
+            track.incidents = numbers[:, -1:].copy()
+            if (marks := labelled[rows]).any():
+                hits = np.vstack([in_incident[rows], would_be_open]) & marks
+                self._match(track, numbers, hits, marks, places[rows], times[rows])
+            track.in_event = bool(marks[-1])
+
+    def _replay(self, track: _Track, evidence: Array) -> tuple[Array, Array]:
+        """For each other budget, whether an incident is open with each record, and opens on it."""
+        judged, before = ~np.isnan(evidence), track.alarms["open"].copy()
+        replays = [
+            alarm.replay(state, evidence[judged], every)
+            for state, every in zip(track.alarms, self._spacings, strict=True)
+        ]
+        # A record that was not judged leaves the alarm as it was.
+        is_open = np.hstack([before, np.array(replays)])[:, np.append(0, judged.cumsum())]
+        return is_open[:, 1:], is_open[:, 1:] & ~is_open[:, :-1]
+
+    def _match(
+        self, track: _Track, numbers: Array, hits: Array, marks: Array, places: Array, times: Array
+    ) -> None:
+        """`hits` are the labelled records in an incident, and `numbers` those incidents."""
+        starts = marks & ~np.append(track.in_event, marks[:-1])
+        events = starts.cumsum()
+        matched = _first_hits(numbers, hits, track.last_matched)
+        caught = _first_hits(track.events + events, hits, track.last_caught)
+        for count, incidents, found in zip(self.counts, matched.sum(1), caught.sum(1), strict=True):
+            count.matched += int(incidents)
+            count.caught += int(found)
+        began = [track.event_start, *zip(places[starts].tolist(), times[starts], strict=True)]
+        for row in np.flatnonzero(caught[0]):
+            start, start_time = began[events[row]]
+            self._note_delay(start, start_time, places[row], times[row])
+        self.events += len(began) - 1
+        track.events, track.event_start = track.events + len(began) - 1, began[-1]
+
+    def _note_delay(self, start: int, start_time: Any, place: int, time: Any) -> None:
+        self.delays.append(place - start)
+        began, found = self._clock.seconds(start_time), self._clock.seconds(time)
         if began is not None and found is not None:
             self.delay_seconds.append(max(found - began, 0))
+
+
+def _first_hits(numbers: Array, hits: Array, last: Array) -> Array:
+    """Mark the first hit on each of the rising `numbers`, and move `last` to the latest one hit."""
+    reached = np.maximum.accumulate(np.hstack([last, numbers * hits]), axis=1)
+    last[:] = reached[:, -1:]
+    return np.diff(reached) > 0

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.pages import HOSTILE_SHOWN, hostile_readings
-from tests.streams import json_lines, readings, start
+from tests.streams import json_lines, readings, shifted, start
 from tests.waiting import free_port
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "pump_readings.py"
@@ -106,8 +106,8 @@ def test_the_examples_report_can_be_explored(report):
     expect(tile(page, "Records")).to_have_text("2,880")
     expect(tile(page, "Events caught")).to_have_text("4")
     assert float(tile(page, "ROC-AUC").inner_text()) > 0.9
-    chosen_rate = page.locator('#rates tr[aria-current="true"] td').nth(2)
-    expect(chosen_rate).to_have_text(tile(page, "Incidents").inner_text())
+    own_budget = page.locator('#budgets tr[aria-current="true"] td').nth(1)
+    expect(own_budget).to_have_text(tile(page, "Incidents").inner_text())
     colours = [canvas.evaluate(PAINTED) for canvas in page.locator("#timeline canvas").all()]
     assert len(colours) == 5
     assert min(colours) > 50
@@ -115,7 +115,7 @@ def test_the_examples_report_can_be_explored(report):
     surge = page.locator("#incident-list tr", has_text="2025-03-04 09:10")
     surge.click()
     expect(page.locator("#detail td").first).to_have_text("current")
-    expect(page.locator("#detail")).to_contain_text("Nearest past records")
+    expect(page.locator("#detail")).to_contain_text("Nearest normal records")
     page.keyboard.press("ArrowDown")
     expect(surge).to_have_attribute("aria-current", "false")
 
@@ -131,6 +131,14 @@ def test_the_examples_report_can_be_explored(report):
     page.get_by_text("Reset zoom").click()
     chart.hover(position=at(0.004))
     expect(readout).to_contain_text("warm-up")
+
+
+def test_an_adopted_shift_with_no_novel_record_reads_as_one(report):
+    flags = "--alert-rate", "1e-300", "--adapt-after", "200", "--false-alarm-every", "10000000"
+    page = report(json_lines(shifted(1600, range(1000, 1600), by=3)), *flags)
+    expect(page.locator("#settings")).to_contain_text("a false alarm every 10,000,000 records")
+    expect(page.locator("#detail")).to_contain_text("now taken as normal")
+    expect(page.locator("#detail")).to_contain_text("no single record novel")
 
 
 def test_the_report_shows_users_text_as_text_and_fits_a_phone(report):
@@ -153,7 +161,7 @@ def test_the_report_shows_users_text_as_text_and_fits_a_phone(report):
 def test_a_report_with_little_to_draw_says_so(report, records, said):
     page = report(json_lines(records))
     expect(page.locator("#incident-list")).to_contain_text(said)
-    expect(page.locator("#rates")).to_be_visible()
+    expect(page.locator("#budgets")).to_be_visible()
 
 
 @pytest.mark.parametrize(("put_back", "dated"), [(10, True), (500, False)])
@@ -177,7 +185,7 @@ def test_the_pages_policy_stops_any_other_script(report):
 def test_the_live_page_follows_a_hundred_keys_and_says_when_the_monitor_is_gone(visit):
     records = readings(15_000, hosts=100, spikes=[14_990])
     culprit = records[14_990]["host"]
-    with monitor("--key", "host", "--alert-rate", "1e-5") as (url, process):
+    with monitor("--key", "host", "--false-alarm-every", "10000000") as (url, process):
         page = visit(url)
         expect(tile(page, "Warm-up")).to_have_text("Waiting")
         feed(process, records[:1000])

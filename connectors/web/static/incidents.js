@@ -2,10 +2,15 @@
 
 const ORDERS = {
   Start: (a, b) => a.x[0] - b.x[0],
-  Records: (a, b) => b.novel - a.novel,
+  Novel: (a, b) => b.novel - a.novel,
   Peak: (a, b) => b.peak - a.peak,
 };
-const ENDINGS = { "stream ended": "still open at the end", "model dropped": "its model was dropped" };
+const ENDINGS = {
+  calm: "back to normal",
+  adapted: "it lasted, and is now taken as normal",
+  "stream ended": "still open at the end",
+  "model dropped": "its model was dropped",
+};
 
 const startText = ({ times, records }) => timeText(times[0]) ?? `record ${count(records[0])}`;
 
@@ -18,7 +23,7 @@ function reason({ fields: [first, ...others] }) {
 
 function emptyText({ stats, now }) {
   if (stats.records === stats.warming) return now ? "None can open until warm-up ends." : "Warm-up never ended, so no record was scored.";
-  return now ? "No incident so far." : "No incident: nothing was novel at this alert rate.";
+  return now ? "No incident so far." : "No incident: the evidence never added up to one.";
 }
 
 /** `order` is null for the live page's own: open ones first, then the newest. */
@@ -29,14 +34,14 @@ function showIncidents(data, incidents, order, sortBy, choose) {
     data.now && el("th", "State"),
     data.key_field && textCell("th", data.key_field),
     head("Peak", "th.number"),
-    head("Records", "th.number"),
+    head("Novel", "th.number"),
     data.truth && el("th", "Truth"),
     el("th", "Reason"),
   ];
   const compare = ORDERS[order] ?? ((a, b) => Boolean(a.ending) - Boolean(b.ending));
   const rows = [...incidents].sort(compare).map((incident) => choice(incident.id, [
     textCell("td", startText(incident)),
-    data.now && (incident.ending ? el("td.note", "closed") : el("td.novel", "● open")),
+    data.now && (incident.ending ? el("td.note", incident.ending === "calm" ? "closed" : incident.ending) : el("td.novel", "● open")),
     data.key_field && textCell("td", incident.key),
     el("td.number", incident.peak.toFixed(1)),
     el("td.number", count(incident.novel)),
@@ -81,9 +86,9 @@ function showDetail(incident, closeUp) {
     byId("detail"),
     el("div.head", el("h2", key == null ? "Incident" : `Incident on ${key}`), el("p.note", ending ? ENDINGS[ending] : el("span.novel", "● open"))),
     el("p", sentence(timeSpan(...times), `peak score ${peak.toFixed(1)}`)),
-    el("p.note", sentence(`${count(novel)} novel`, ids, partition)),
+    el("p.note", sentence(novel ? `${count(novel)} novel` : "no single record novel", ids, partition)),
     fields.length > 0 && [el("h3", "Responsible fields, at the peak"), el("div.scroll", fieldTable(incident))],
     closeUp,
-    neighbors.length > 0 && [el("h3", "Nearest past records, when it opened"), el("div.scroll", neighborTable(incident))],
+    neighbors.length > 0 && [el("h3", "Nearest normal records, when it opened"), el("div.scroll", neighborTable(incident))],
   );
 }

@@ -30,7 +30,7 @@ class Page {
     this.data = data;
     showHeading(data);
     fill(byId("tiles"), this.live ? liveTiles(data) : reportTiles(data));
-    if (data.rates) showRates(data);
+    if (data.budgets) showBudgets(data);
     showKeys(data, this.threshold, (key) => this.chooseKey(key === this.key ? null : key));
     this.showIncidents();
   }
@@ -91,7 +91,7 @@ class Page {
     fill(
       byId("timeline-note"),
       swatch("incident", "incident"), " ",
-      swatch("threshold", "threshold"), " ",
+      swatch("threshold", "novel above"), " ",
       swatch("warm-up", "warm-up"), " ",
       data.truth && swatch("labelled", "labelled event"), " ",
       this.live ? `Each point is ${data.key_field ? "each key's" : "the"} most novel record of a second. Times are UTC.` : [

@@ -1,4 +1,6 @@
-// The heading, the figures below it, the keys and the other alert rates.
+// The heading, the figures below it, the keys and the other false-alarm budgets.
+
+const spacingText = ({ records, seconds }) => [seconds && duration(seconds), records && counted(records, "record")].filter(Boolean).join(" or ");
 
 function showHeading(data) {
   document.title = `${visible(data.title)} · streamnovelty`;
@@ -8,6 +10,7 @@ function showHeading(data) {
     data.key_field && `a model for each ${data.key_field}`,
     `window ${data.window}`,
     `alert rate ${rateText(data.alert_rate)}`,
+    `a false alarm every ${spacingText(data.false_alarm_every)}`,
     data.timeseries && "time series",
     data.frozen && "frozen",
   ));
@@ -102,20 +105,21 @@ function showKeys(data, threshold, chooseKey) {
   refill(byId("key-list"), rows.length ? list : el("p.empty", "No records yet."));
 }
 
-function showRates({ rates, truth, alert_rate }) {
-  const heads = ["Novel", "Incidents", ...(truth ? ["Caught", "False alarms"] : [])];
-  const rows = rates.map(({ rate, novel, incidents, caught, matched }) => {
+function showBudgets({ budgets, truth, false_alarm_every }) {
+  const heads = ["Incidents", ...(truth ? ["Caught", "False alarms"] : [])];
+  const rows = budgets.map(({ every, incidents, caught, matched }) => {
     const labelled = truth ? [`${count(caught)} of ${count(truth.events)}`, count(incidents - matched)] : [];
-    const figures = [count(novel), count(incidents), ...labelled];
-    const row = el("tr", el("td", rateText(rate)), figures.map((figure) => el("td.number", figure)));
-    row.setAttribute("aria-current", rate === alert_rate);
+    const figures = [count(incidents), ...labelled];
+    const setting = spacingText(every ? { records: every } : false_alarm_every);
+    const row = el("tr", el("td", setting), figures.map((figure) => el("td.number", figure)));
+    row.setAttribute("aria-current", !every);
     return row;
   });
-  byId("rates").hidden = false;
+  byId("budgets").hidden = false;
   fill(
-    byId("rates"),
-    el("div.head", el("h2", "At other alert rates")),
-    el("div.scroll", table([el("th", "--alert-rate"), ...heads.map((head) => el("th.number", head))], rows)),
-    el("p.note", "Counted from this replay. A higher rate can join neighbouring incidents into one."),
+    byId("budgets"),
+    el("div.head", el("h2", "At other false-alarm budgets")),
+    el("div.scroll", table([el("th", "--false-alarm-every"), ...heads.map((head) => el("th.number", head))], rows)),
+    el("p.note", "The first row is this run. The others are counted from its evidence. A shorter spacing can join neighbouring incidents into one."),
   );
 }

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from tests.pages import HOSTILE, hostile_readings
-from tests.streams import json_lines, parse_lines, readings
+from tests.streams import json_lines, parse_lines, readings, shifted
 
 
 @pytest.fixture
@@ -26,6 +26,9 @@ def test_it_shows_what_run_gives(command, report):
     assert data["timeline"]["scores"] == pytest.approx([row["score"] for row in rows], abs=1e-3)
     opened = [row["id"] for row in rows if row["alert"]]
     assert sorted(incident["records"][0] for incident in data["incidents"]) == opened
+    for incident in data["incidents"]:
+        inside = [row["id"] for row in rows if row.get("incident") == incident["id"]]
+        assert incident["x"] == [inside[0], inside[-1]]
     worst = data["incidents"][0]
     assert (worst["fields"][0]["name"], worst["fields"][0]["value"]) == ("load", "19500")
     assert max(worst["close_up"]["signals"][0]["low"]) == 19500
@@ -35,20 +38,30 @@ def test_it_shows_what_run_gives(command, report):
 
 
 @pytest.mark.parametrize("flags", ["--key host", "--key host --timeseries"])
-def test_other_rates_count_what_a_run_at_each_gives(command, report, flags):
-    stream = json_lines(readings(3000, hosts=2, spikes=[900, 2000]))
-    for count in report(f"- {flags} --alert-rate 0.03", stream)["rates"]:
-        rows = parse_lines(command(f"run {flags} --alert-rate {count['rate']}", stream).stdout)
-        assert count["novel"] == sum(row["novel"] for row in rows)
-        assert count["incidents"] == sum(row["alert"] for row in rows)
-    assert count["incidents"] > 2
+def test_other_budgets_count_what_a_run_at_each_gives(report, flags):
+    records = readings(4000, hosts=2, spikes=[900, 2000, 2020])
+    for number, record in enumerate(records):
+        record["bad"] = number % 100 == 0 or 3000 <= number < 3200
+        record["heat"] += 1.5 * (3000 <= number < 3200)
+    records[901] |= {"load": None, "heat": None}
+    stream, line = json_lines(records), f"- {flags} --truth bad --false-alarm-every"
+    own, *others = report(f"{line} 50", stream)["budgets"]
+    assert own["incidents"] > others[-1]["incidents"] > 0
+    for count in others:
+        data = report(f"{line} {count['every']}", stream)
+        assert data["budgets"][0] == count | {"every": None}
+        assert count["every"] not in [other["every"] for other in data["budgets"]]
+        assert count["incidents"] == data["stats"]["incidents_opened"]
+        assert count["matched"] == sum(incident["labelled"] for incident in data["incidents"])
 
 
-@pytest.mark.parametrize("gap", range(48, 54))
-def test_an_incident_is_counted_as_over_exactly_when_the_monitor_closes_it(report, gap):
-    data = report("- --alert-rate 1e-5", json_lines(readings(700, spikes=[500, 500 + gap])))
-    assert data["rates"][0]["novel"] == 2
-    assert data["rates"][0]["incidents"] == data["stats"]["incidents_opened"]
+def test_the_runs_own_row_has_its_real_incidents(report):
+    records = shifted(2000, range(900, 2000))
+    stream = json_lines(record | {"ts": 1.7e9 + 60 * n} for n, record in enumerate(records))
+    data = report("- --false-alarm-every 3h --adapt-after 5h", stream)
+    assert data["false_alarm_every"] == {"seconds": 3 * 3600}
+    assert data["budgets"][0]["incidents"] == len(data["incidents"])
+    assert "adapted" in {incident["ending"] for incident in data["incidents"]}
 
 
 def test_the_truth_is_measured_against_and_never_learnt(command, report):

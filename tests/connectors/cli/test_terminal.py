@@ -87,3 +87,11 @@ def test_the_counts_are_live_and_an_incident_closes_in_one_line(monkeypatch):
         wait_for(lambda: all(text in screen.getvalue() for text in expected))
         view.on_alert(incident.close("calm"))
     assert "over, 1 novel since record 5" in screen.getvalue()
+
+
+def test_an_adopted_shift_is_not_called_over():
+    screen = io.StringIO()
+    view = TerminalView(screen)
+    with view.showing(Monitor([])):
+        view.on_alert(Incident.open(result(5, score=2.5, alert=True)).close("adapted"))
+    assert "now taken as normal, no single record novel since record 5" in screen.getvalue()

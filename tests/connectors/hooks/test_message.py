@@ -1,7 +1,7 @@
 import pytest
 
 from streamnovelty.connectors.hooks.message import describe, details, headline, literal
-from streamnovelty.novelty.results import FeatureContribution, Explanation
+from streamnovelty.novelty.results import Explanation, FeatureContribution
 from tests.alerts import closed, opened
 
 HOSTILE = "<!channel> @everyone <b>&lt; [x](https://a.invalid) *b* _i_ `c` \r\nBcc: x\x1b[2J\u202e"
@@ -29,6 +29,19 @@ def test_an_incident_cut_short_is_not_called_resolved():
     assert "may not be over: stream ended" in text
 
 
+def test_an_adopted_change_is_not_called_resolved():
+    text = describe(closed(ending="adapted"))
+    assert text.startswith("Closed: ")
+    assert "has not gone back" in text
+
+
+def test_an_incident_with_no_novel_record_says_why_it_is_one():
+    assert "the evidence has added up" in describe(opened(novel_records=0))
+    assert details(closed(novel_records=0, first_time=None, last_time=None, last_id=1230))[0] == (
+        "Unusual from record 1200 to record 1230, peak score 7.25. No record was novel by itself."
+    )
+
+
 def test_a_summary_counts_and_names():
     text = describe(opened(summarised=480, keys=tuple("abcdefg")))
     assert text.startswith("Storm of 480 more incidents.")
@@ -36,7 +49,9 @@ def test_a_summary_counts_and_names():
 
 
 def test_close_values_are_told_apart():
-    alert = opened(explanation=Explanation([FeatureContribution("x", 1700000050.0, 1700000001.25, 1.0)], []))
+    alert = opened(
+        explanation=Explanation([FeatureContribution("x", 1700000050.0, 1700000001.25, 1.0)], [])
+    )
     assert "was 1700000050, expected 1700000001" in describe(alert)
 
 

@@ -47,9 +47,16 @@ def test_it_shows_the_monitors_incidents_and_the_key_behind_them(clock):
 
 def test_an_open_incident_shows_how_far_it_has_come(clock):
     activity = Activity(Names())
-    activity.write([result(0, score=4, alert=True), result(1, score=9)], [{}, {}])
+    first = result(0, score=4, alert=True)
+    for batch in ([first], [result(1, score=9), result(2, score=2.5)], [result(3)]):
+        for found in batch:
+            found.incident = first.incident
+        activity.write(batch, [{}] * len(batch))
+        clock.now += 1
+    activity.write([result(4, score=5)], [{}])
     (incident,) = look(activity, clock)["incidents"]
     assert (incident["novel"], incident["peak"], incident["ending"]) == (2, 9, None)
+    assert (incident["records"], incident["x"]) == ([0, 2], [0, 2])
 
 
 def test_an_incident_from_before_a_restart_is_listed_when_it_closes(clock):
@@ -69,7 +76,7 @@ def test_the_most_novel_of_any_number_of_keys_are_found_in_bounded_memory(clock)
         assert len(activity._peaks) <= 2 * KEYS_KEPT
     data = look(activity, clock)
     assert [key["peak"] for key in data["keys"]] == sorted(scores, reverse=True)[:100]
-    assert len(data["incidents"]) == len(activity._open) == INCIDENTS_KEPT
+    assert len(data["incidents"]) == INCIDENTS_KEPT
 
 
 def test_only_the_last_ticks_are_kept_and_warm_up_has_no_score(clock):

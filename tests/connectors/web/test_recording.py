@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamnovelty import NoveltyDetector
-from streamnovelty.connectors.web import page
+from streamnovelty.connectors.web import page, tally
 from streamnovelty.connectors.web.recording import INCIDENTS_KEPT, Recording
 from streamnovelty.connectors.web.report import POINTS, describe_replay
 from streamnovelty.connectors.web.spool import Spool
@@ -15,13 +15,13 @@ from streamnovelty.monitor.incidents import Incident
 from tests.pages import result
 
 
-def record(results, records, truth=None):
+def record(results, records, truth=None, size=4000):
     """The report's data, where each alert is an incident of one record."""
     with closing(Spool()) as spool:
         recording = Recording(spool, NoveltyDetector(), Names(ignore=("truth",)), None, truth)
-        for first in range(0, len(results), 4000):
-            batch = results[first : first + 4000]
-            recording.write(batch, records[first : first + 4000])
+        for first in range(0, len(results), size):
+            batch = results[first : first + size]
+            recording.write(batch, records[first : first + size])
             for incident in (Incident.open(found) for found in batch if found.alert):
                 recording.on_alert(incident.alert)
                 recording.on_alert(incident.close("calm"))
@@ -42,20 +42,25 @@ def test_a_long_stream_with_thousands_of_incidents_stays_small_and_loses_no_spik
     assert len(page.render(data)) < 3e6
 
 
-def test_events_are_runs_within_a_key_and_delays_count_its_records():
+@pytest.mark.parametrize("size", [1, 7, 4000])
+def test_events_are_runs_within_a_key_and_delays_count_its_records(size, monkeypatch):
+    monkeypatch.setattr(tally, "_BLOCK", size)
     labelled = {"a": [*range(100, 110), *range(300, 305)], "b": range(105, 120)}
-    novel = {"a": [103, 104, 200], "b": [90, 112]}
+    opening = {"a": [103, 200], "b": [90, 112, 115]}
     results, records = [], []
     for place in range(400):
         for key in "ab":
-            score, alert = 5 if place in novel[key] else 1, place in (103, 200, 90)
+            alert = place in opening[key]
             time = 1.7e9 + 60 * place
-            results.append(result(len(results), key, score, alert=alert and score > 1, time=time))
+            results.append(result(len(results), key, 4.5 if alert else 1, alert=alert, time=time))
             records.append({"Truth": "yes"} if place in labelled[key] else {})
-    data = record(results, records, "truth")
-    expected = {"events": 3, "caught": 2, "matched": 2, "anomalies": 30}
+    data = record(results, records, "truth", size)
+    expected = {"events": 3, "caught": 2, "matched": 3, "anomalies": 30}
     expected |= {"delay": 5, "longest_delay": 7, "delay_seconds": 300}
     assert {name: data["truth"][name] for name in expected} == expected
+    # Replayed, the last two openings of b are one incident, and none is strong enough for 100,000.
+    counts = [(count["incidents"], count["matched"], count["caught"]) for count in data["budgets"]]
+    assert counts == [(5, 3, 2), (4, 2, 2), (4, 2, 2), (0, 0, 0), (0, 0, 0), (0, 0, 0)]
 
 
 def test_signals_are_the_numeric_features_whenever_they_first_come():

@@ -15,12 +15,13 @@ def test_each_point_holds_the_extremes_of_its_records_however_they_are_batched(s
     scores, values = random.integers(1000, size=(2, count)).astype(float)
     values[random.random(count) < 0.3] = np.nan
     labelled = random.random(count) < 0.01
+    unused = np.zeros((3, count))
     wanted = range(17, int(random.integers(18, 900)))
 
     trace = Trace(key, wanted, int(random.integers(1, 200)), [0])
     cuts = [0, *sorted(set(random.integers(1, count, size=20))), count]
     for part in map(slice, cuts, cuts[1:]):
-        columns = ids, keys, places, ids.astype(str), scores, labelled, values[:, None]
+        columns = ids, keys, places, ids.astype(str), scores, *unused, labelled, values[:, None]
         trace.add(Chunk(part.start, *(column[part] for column in columns)))
     found = trace.describe(["v"], Clock())
 
