@@ -34,6 +34,8 @@ _OUTPUT = {
     "incident": "string",
     "rejected": "string",
     "text": "string",
+    "evidence": "double",
+    "incident_id": "string",
 }
 # Decoded records weigh far more than their JSON, so a busy key is judged in slices.
 _SLICE = 10_000
@@ -50,7 +52,7 @@ def score_stream(
     text: Iterable[str] = (),
     time_format: str | None = None,
 ) -> DataFrame:
-    """Return one row for each row of `stream`, to be written in append mode.
+    """Return a row for each row of `stream`, to be written in append mode.
 
     `stream` has the columns of Spark's Kafka source: `value`, a JSON record; `offset`, which orders
     a key's records within a micro-batch; and, if there are several sequences of offsets, `topic` or
@@ -150,15 +152,26 @@ class _Operator:
 
 def _rows(outcome: Outcome, key: str | None) -> list[tuple[Any, ...]]:
     """In the order of `_OUTPUT`'s columns."""
-    alerts, unscored = dict(outcome.alerts), (None,) * 5 + (False, False) + (None,) * 3
+    alerts, unscored = dict(outcome.alerts), (None,) * 5 + (False, False, None, None)
     scored = [
         (
             r.partition, r.id, key, _text(r.time), r.score, r.lof, r.local, r.p_value, r.novel,
             r.alert, _text(r.label), _text(r.explanation), _text(alerts.get(r.id)), None, None,
+            r.evidence, r.incident,
         )
         for r in outcome.results
     ]  # fmt: skip
-    return scored + [(r.partition, r.id, key, *unscored, r.reason, r.text) for r in outcome.rejects]
+    refused = [
+        (r.partition, r.id, key, *unscored, None, r.reason, r.text, None, None)
+        for r in outcome.rejects
+    ]
+    # A record that closes one incident and opens the next has room for only the opening.
+    displaced = [
+        (alert.partition, id, key, *unscored, _text(alert), None, None, None, None)
+        for id, alert in outcome.alerts
+        if alerts[id] is not alert
+    ]
+    return displaced + scored + refused
 
 
 def _text(value: Any) -> str | None:

@@ -1,24 +1,36 @@
 """The Spark operator on local Spark, reading from a real broker."""
 
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from operator import itemgetter
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from pyspark.errors import StreamingQueryException
 from pyspark.sql import SparkSession, functions
 
 from examples import spark_job
-from streamnovelty import NoveltyDetector
-from streamnovelty.connectors.spark import score_stream
+from streamnovelty import NoveltyDetector, storage
+from streamnovelty.connectors.spark import _OUTPUT, _Operator, _rows, score_stream
 from streamnovelty.errors import SettingsError
+from streamnovelty.monitor.columns import Names
+from streamnovelty.monitor.watch import Outcome, Plan
+from tests.alerts import closed, opened
+from tests.fixtures import make_checkpoint
+from tests.pages import result
 from tests.services.support.programs import fetch_jars
 from tests.services.support.topics import send
 from tests.streams import COMMAND, json_lines, parse_lines, readings, watch
 from tests.waiting import wait_for
 
-FIELDS = "id", "key", "time", "score", "lof", "local", "p_value", "novel", "alert", "explanation"
+FIELDS = (
+    *("id", "key", "time", "score", "lof", "local", "p_value", "evidence"),
+    *("novel", "alert", "explanation"),
+)
 BAD = [
     b"{broken",
     None,
@@ -113,6 +125,8 @@ def test_a_restarted_query_gives_the_results_of_the_command(spark, kafka, tmp_pa
         alerts = [row["incident"] for row in mine if row["incident"]]
         opened = {alert["incident"] for alert in alerts if alert["status"] == "open"}
         assert len(opened) == sum(row["alert"] for row in expected)
+        named = [row["incident_id"] is not None for row in mine if not row["rejected"]]
+        assert named == ["incident" in row for row in expected]
         spanning = [alert for alert in alerts if alert["first_id"] < 800 <= alert["last_id"]]
         assert spanning
         assert all(alert["ending"] == "calm" and alert["incident"] in opened for alert in spanning)
@@ -155,3 +169,31 @@ def test_typed_columns_with_no_key_and_no_partition(spark, tmp_path):
     assert list(map(itemgetter("id", "key", "partition", "score", "alert"), rows)) == expected
     with pytest.raises(SettingsError, match="column named 'value'"):
         score_stream(stream)
+
+
+def test_format_1_state_resumes_its_incident_with_this_runs_settings():
+    """Spark's state is a checkpoint's settings beside one of its rows."""
+    key = make_checkpoint.RECORDS[make_checkpoint.SPIKE]["host"]
+    with closing(sqlite3.connect(f"{make_checkpoint.path_of(1).as_uri()}?mode=ro", uri=True)) as db:
+        query = "SELECT head.data, models.data FROM head, models WHERE key = ?"
+        head, row = map(storage.loads, db.execute(query, [key.encode()]).fetchone())
+    updates = []
+    blob = storage.dumps({"settings": head["settings"], "watch": row})
+    state = SimpleNamespace(exists=True, get=[blob], update=updates.extend)
+    rest = list(enumerate(make_checkpoint.RECORDS))[make_checkpoint.SAVED :]
+    messages = [(id, json.dumps(record).encode()) for id, record in rest if record["host"] == key]
+    detector = NoveltyDetector(window=200, alert_rate=0.0001, adapt_after="never")
+    operator = _Operator(Plan.of(detector, Names(key="host"), None))
+    [rows] = operator.judge(("", key), [pd.DataFrame(messages, columns=["id", "value"])], state)
+    alert = json.loads(rows["incident"].dropna().iloc[0])
+    assert (alert["first_id"], alert["ending"]) == (make_checkpoint.SPIKE, "calm")
+    assert set(rows["incident_id"][:5]) == {alert["incident"]}
+    assert rows["score"].notna().all()
+    assert storage.loads(updates[0])["watch"]["detector"]["parameters"]["adapt_after"] == "never"
+
+
+def test_a_record_that_closes_one_incident_and_opens_another_loses_neither_alert():
+    alerts = [(7, closed("old", ending="adapted")), (7, opened("new"))]
+    rows = _rows(Outcome([result(7, alert=True)], alerts=alerts), None)
+    told = pd.DataFrame(rows, columns=list(_OUTPUT))["incident"]
+    assert [json.loads(text)["incident"] for text in told] == ["old", "new"]
