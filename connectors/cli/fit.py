@@ -26,8 +26,9 @@ from streamnovelty.monitor.ports import Batch
 def fit(model: str, key: str | None, **flags: Any) -> None:
     """Learn a reference set, for run --model.
 
-    Unless --window is given, the model keeps all of FILE. It is one model whatever the keys: --key
-    only leaves that field out. The model remembers which fields were left out or read as text.
+    Every record of FILE is taken as normal, and unless --window is given, the model keeps them all.
+    It is one model whatever the keys: --key only leaves that field out. The model remembers which
+    fields were left out or read as text.
 
     \b
     Example:
@@ -55,11 +56,15 @@ def fit(model: str, key: str | None, **flags: Any) -> None:
             source = _ReadAhead(source)
             usual: Any = NoveltyDetector(timeseries=bool(settings.timeseries)).window
             settings = replace(settings, window=max(usual, source.records))
-        with assemble(settings, source=source) as monitor:
+        with assemble(replace(settings, adapt_after=0), source=source) as monitor:
             stats = monitor.run()
     if stats.records == stats.warming:
         raise InputError(f"{stats.records} records are too few to warm a model up; none was saved")
-    save_model(model, monitor.model(), settings)
+    detector = monitor.model()
+    detector.freeze()  # The last records still wait for a review, which freezing brings on.
+    detector.freeze(False)
+    detector.adapt_after = settings.adapt_after
+    save_model(model, detector, settings)
     log.info("saved %s, from %s records", model, f"{stats.records:,}")
 
 

@@ -11,6 +11,8 @@ from streamnovelty.connectors.cli.settings import Settings
 from streamnovelty.errors import SettingsError, StateError
 
 _READING = "reading"
+_FIXED = ("window", "alert_rate", "timeseries", "index")
+_ADJUSTABLE = ("false_alarm_every", "adapt_after")
 
 
 class _Reading(msgspec.Struct):
@@ -32,7 +34,7 @@ def make_detector(settings: Settings) -> tuple[NoveltyDetector, Settings]:
     """Return the detector, and the settings with what a saved one adds to them."""
     given: dict[str, Any] = {
         name: None if value == "all" else value
-        for name in ("window", "alert_rate", "timeseries", "index")
+        for name in (*_FIXED, *_ADJUSTABLE)
         if (value := getattr(settings, name)) is not None
     }
     if settings.model is None:
@@ -46,7 +48,9 @@ def make_detector(settings: Settings) -> tuple[NoveltyDetector, Settings]:
     except (StateError, msgspec.ValidationError) as error:
         raise StateError(f"cannot use {settings.model} as --model: {error}") from error
     for name, value in given.items():
-        if value != (saved := getattr(detector, name)):
+        if name in _ADJUSTABLE:
+            setattr(detector, name, value)
+        elif value != (saved := getattr(detector, name)):
             flag = f"--{name.replace('_', '-')}"
             made = f"without {flag}" if saved is False else f"with {flag} {saved or 'all'}"
             raise SettingsError(f"{settings.model} was made {made}; give {flag} to fit instead")

@@ -69,10 +69,24 @@ detector = _group(
         help="The share of normal records that may be called novel.  [default: 0.001]",
     ),
     option(
+        "--false-alarm-every",
+        metavar="N",
+        type=values.false_alarm_every,
+        help="The mean spacing of false incidents for one healthy key: a count of records or a "
+        "duration.  [default: 30d or 100000, whichever comes first]",
+    ),
+    option(
+        "--adapt-after",
+        metavar="N",
+        type=values.adapt_after,
+        help="How much of a lasting change makes it normal: a count of records, a duration, or "
+        "never.  [default: one window]",
+    ),
+    option(
         "--timeseries",
         is_flag=True,
         default=None,
-        help="Judge each record with its recent history and its time of day and week.",
+        help="Allow for each number's usual level at the record's hour and weekday.",
     ),
     option(
         "--index",

@@ -26,6 +26,8 @@ class Settings:
 
     window: int | timedelta | Literal["all"] | None = None
     alert_rate: float | None = None
+    false_alarm_every: int | timedelta | None = None
+    adapt_after: int | timedelta | Literal["never"] | None = None
     timeseries: bool | None = None
     index: str | None = None
     model: str | None = None

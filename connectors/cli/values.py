@@ -22,16 +22,25 @@ def duration(value: object) -> timedelta:
 
 
 def window(value: object) -> int | timedelta | Literal["all"]:
-    text = str(value).strip()
-    if text.lower() == "all":
+    if str(value).strip().lower() == "all":
         return "all"
-    if text.endswith("M"):
-        raise ValueError(f"{value!r} may mean millions, minutes or months; write digits, m or d")
-    expected = "a count of records, a duration such as 15m, 2h or 7d, or 'all'"
-    size = int(text) if text.isdecimal() else timedelta(seconds=_quantity(text, _SECONDS, expected))
+    size = _span(value, "a count of records, a duration such as 15m, 2h or 7d, or 'all'")
     if not size:
         raise ValueError("a window cannot be empty; 'all' keeps everything")
     return size
+
+
+def false_alarm_every(value: object) -> int | timedelta:
+    spacing = _span(value, "a count of records, or a duration such as 12h or 30d")
+    if not spacing or spacing == 1:
+        raise ValueError("it must be at least 2 records, or a duration above 0")
+    return spacing
+
+
+def adapt_after(value: object) -> int | timedelta | Literal["never"]:
+    if str(value).strip().lower() == "never":
+        return "never"
+    return _span(value, "a count of records, a duration such as 2h or 7d, or 'never'") or 0
 
 
 def rate(value: object) -> float:
@@ -67,6 +76,14 @@ def pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) ->
     if not all("=" in text for text in texts):
         raise click.BadParameter("each must be NAME=VALUE")  # What was given may be a secret.
     return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+
+
+def _span(value: object, expected: str) -> int | timedelta:
+    """A bare number is a count of records."""
+    text = str(value).strip()
+    if text.endswith("M"):
+        raise ValueError(f"{value!r} may mean millions, minutes or months; write digits, m or d")
+    return int(text) if text.isdecimal() else timedelta(seconds=_quantity(text, _SECONDS, expected))
 
 
 def _quantity(value: object, units: dict[str, float] | dict[str, int], expected: str) -> float:

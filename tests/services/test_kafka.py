@@ -66,12 +66,12 @@ class Group:
 
     def check(self):
         """Every record has the result of an uninterrupted run."""
+        fields = ("key", "score", "lof", "p_value", "evidence", "novel", "alert")
         expected = {
-            (f"{self.topic}-{number}", r.id): (r.key, r.score, r.lof, r.p_value, r.novel, r.alert)
+            (f"{self.topic}-{number}", r.id): tuple(getattr(r, name) for name in fields)
             for number, stream in enumerate(self.streams)
             for r in watch(stream[: self.sent], key="host").results
         }
-        fields = ("key", "score", "lof", "p_value", "novel", "alert")
         assert {at: tuple(map(row.get, fields)) for at, row in self.settle().items()} == expected
 
     def committed(self):

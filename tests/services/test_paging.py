@@ -21,7 +21,7 @@ def readings(count, seed, pressure=2.0):
 
 @contextmanager
 def running(*options):
-    command = [COMMAND, "run", "--alert-rate", "0.00001", *options]
+    command = [COMMAND, "run", "--false-alarm-every", "10000000", *options]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         try:
             yield process

@@ -10,8 +10,10 @@ from streamnovelty.connectors.cli.run import run
 def test_a_file_equals_its_flags_and_flags_win(command):
     Path("c.toml").write_text(
         'source = "in.jsonl"\nkey = "host"\nignore = ["heat"]\nalert-rate = 0.01\nwindow = 300\n'
+        'false-alarm-every = 100\nadapt-after = "never"\n'
     )
-    flags = "run in.jsonl --key host --ignore heat --alert-rate 0.01 --window"
+    flags = "run in.jsonl --key host --ignore heat --alert-rate 0.01 --false-alarm-every 100"
+    flags += " --adapt-after never --window"
     assert command("run --config c.toml").stdout == command(f"{flags} 300").stdout
     assert command("run --window 200 --config c.toml").stdout == command(f"{flags} 200").stdout
 
@@ -49,4 +51,6 @@ def test_units():
         timedelta(minutes=30),
     ]
     assert [values.size(text) for text in ("500MB", "2 GiB")] == [500_000_000, 2**31]
+    assert [values.adapt_after(text) for text in ("0", "0s", "Never")] == [0, 0, "never"]
+    assert values.false_alarm_every("30d") == timedelta(days=30)
     assert values.duration("0.5") == values.duration("500ms")

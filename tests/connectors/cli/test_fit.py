@@ -1,7 +1,8 @@
+from datetime import timedelta
 from pathlib import Path
 
 from streamnovelty import load
-from tests.streams import json_lines, parse_lines, readings
+from tests.streams import json_lines, parse_lines, readings, shifted
 
 
 def scores(result):
@@ -9,13 +10,35 @@ def scores(result):
 
 
 def test_a_fitted_model_needs_no_warm_up_and_a_frozen_one_learns_nothing(command):
-    command("fit in.jsonl --key host --model m")
-    odd = json_lines([{"load": 0.1, "heat": 9.0, "host": "new"}] * 200)
-    frozen = scores(command("run --key host --model m --freeze", odd))
-    learning = scores(command("run --key host --model m", odd))
-    assert frozen == [learning[0]] * 200
-    assert learning[-1] != learning[0]
-    assert frozen[0] is not None
+    command("fit - --key host --model m", json_lines(readings(600, hosts=2)))
+    odd = json_lines({**r, "host": "new"} for r in shifted(1500, range(1500), seed=1))
+    frozen = parse_lines(command("run --key host --model m --freeze", odd).stdout)
+    learning = parse_lines(command("run --key host --model m", odd).stdout)
+    assert frozen[0]["score"] == learning[0]["score"] is not None
+    assert all("incident" in row for row in frozen[-100:])
+    assert sum(row["novel"] for row in learning[-100:]) < 5
+
+
+def test_every_record_of_the_reference_is_normal_even_the_last(command):
+    command("fit - --model m", json_lines(shifted(1210, range(1185, 1210), by=30)))
+    model = load("m")
+    assert (model.n_samples, model.frozen, model.adapt_after) == (1210, False, None)
+    nearest = model.explain_one({"load": 30.0, "heat": 0.0}).neighbors
+    assert all(near.values["load"] > 20 for near in nearest)
+
+
+def test_the_budget_and_adaptation_are_saved_and_a_run_may_override_them(command):
+    command("fit - --model m --false-alarm-every 2h --adapt-after never", json_lines(readings(600)))
+    assert (load("m").false_alarm_every, load("m").adapt_after) == (timedelta(hours=2), "never")
+
+    def share_in_incidents(flags, records):
+        rows = parse_lines(command(f"run --model m {flags}", json_lines(records)).stdout)
+        return sum("incident" in row for row in rows[-300:]) / 300
+
+    moved, healthy = shifted(800, range(800), seed=1), readings(800, seed=1)
+    assert share_in_incidents("", moved) == 1
+    assert share_in_incidents("--adapt-after 200", moved) < 0.5
+    assert share_in_incidents("--false-alarm-every 5", healthy) > share_in_incidents("", healthy)
 
 
 def test_the_whole_reference_is_kept_unless_a_window_is_given(command):
@@ -52,7 +75,7 @@ def test_the_model_remembers_how_its_reference_was_read(command):
     flags = "--ignore serial --text status --label kind --time age --key host"
     command(f"fit - --model m {flags}", json_lines(records))
     told = command(f"run --model m --freeze {flags}", json_lines(records))
-    untold = command("run --model m --freeze", json_lines(records))
+    untold = command("run --model m --freeze --key host", json_lines(records))
     assert scores(untold) == scores(told)
     bare = command("run --model m --freeze", "load,heat,status\n0.1,0.2,404\n")
     assert not parse_lines(bare.stdout)[0]["novel"]

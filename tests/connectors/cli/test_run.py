@@ -1,11 +1,12 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from tests.receiver import Receiver
-from tests.streams import json_lines, parse_lines, readings
+from tests.streams import json_lines, parse_lines, readings, shifted
 
 FIELDS = ["id", "key", "time", "score", "lof", "local", "p_value", "novel", "alert"]
 
@@ -146,7 +147,7 @@ def test_another_input_file_is_refused_and_destroys_nothing(command):
 
 def test_an_incident_reaches_a_webhook(command):
     with Receiver() as receiver:
-        command(f"run in.jsonl --key host --alert-rate 1e-6 --alert {receiver.url}")
+        command(f"run in.jsonl --key host --false-alarm-every 10000000 --alert {receiver.url}")
         assert len(receiver.accepted()) == 2
 
 
@@ -160,17 +161,23 @@ def test_help_has_examples(command, name):
     assert "Example" in command(f"{name} --help").stdout
 
 
-def test_the_demo_finds_anomalies(command):
-    report = command("demo").stdout
-    assert "records: 49,097" in report
-    assert "an anomaly\n" in report
-    assert "expected" in report
+def test_the_demo_catches_its_faults_in_a_few_incidents(command):
+    story = command("demo").stdout
+    assert "records: 15,426" in story
+    assert "their order is arranged" in story
+    assert int(re.search(r"Faults caught: (\d) of 5", story)[1]) >= 4
+    assert story.count("Incident at") <= 15
+    assert "expected" in story
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--window 1M", "millions, minutes or months"),
+        ("--false-alarm-every 1", "at least 2 records"),
+        ("--false-alarm-every never", "not a count of records, or a duration"),
+        ("--adapt-after 1M", "millions, minutes or months"),
+        ("--adapt-after soon", "or 'never'"),
         ("--window 0", "cannot be empty"),
         ("--alert-rate 5", "'--alert-rate': '5' is not a share"),
         ("--alert-rate x%", "is not a share"),
@@ -234,12 +241,35 @@ def test_a_url_that_is_no_topic_is_not_repeated(command):
     assert "hunter2" not in said
 
 
-def test_a_lasting_shift_is_one_alert_and_a_repeated_fault_is_five(command):
-    shifted, faulty = readings(2400), readings(2400)
-    for record in shifted[1500:]:
-        record["load"] += 10
-    for record in faulty[1500:2250:150]:
-        record["load"] = 9.0
-    for records, expected in ((shifted, [1500]), (faulty, [1500, 1650, 1800, 1950, 2100])):
-        rows = parse_lines(command("run", json_lines(records)).stdout)
-        assert [row["id"] for row in rows[1450:2150] if row["alert"]] == expected
+def run_with_alerts(command, records, flags=""):
+    """The output's rows, and the closing alerts by incident."""
+    with Receiver() as receiver:
+        line = f"run --false-alarm-every 10000000 --alert {receiver.url} {flags}"
+        rows = parse_lines(command(line, json_lines(records)).stdout)
+        alerts = [message["data"] for message in receiver.accepted()]
+    return rows, {alert["incident"]: alert for alert in alerts if alert["ending"]}
+
+
+def test_a_lasting_fault_is_one_incident_that_closes_after_the_return(command):
+    rows, closed = run_with_alerts(command, shifted(2600, range(1500, 2100)))
+    [name] = {row.get("incident") for row in rows[1502:2100]}
+    assert [row["incident"] for row in rows[1500:] if row["alert"]] == [name]
+    assert closed[name]["ending"] == "calm"
+    assert 2099 <= closed[name]["last_id"] < 2300
+    assert "incident" not in rows[-1]
+
+
+@pytest.mark.parametrize(("after", "ending"), [("300", "adapted"), ("never", "stream ended")])
+def test_a_change_that_stays_is_adopted_unless_that_is_forbidden(command, after, ending):
+    rows, closed = run_with_alerts(
+        command, shifted(3000, range(1500, 3000)), f"--adapt-after {after}"
+    )
+    [name] = {row.get("incident") for row in rows[1502:1790]}
+    assert closed[name]["ending"] == ending
+    assert {row.get("incident") for row in rows[1900:]} == {None if ending == "adapted" else name}
+
+
+def test_a_repeated_fault_alerts_each_time(command):
+    faults = range(1500, 2250, 150)
+    rows, _ = run_with_alerts(command, shifted(2400, faults, by=30))
+    assert [row["id"] for row in rows[1450:] if row["alert"]] == list(faults)
