@@ -3,7 +3,7 @@
 from streamnovelty.monitor.ports import Batch
 from tests.streams import readings, watch
 
-RECORDS = readings(400, hosts=2, spikes=[290])
+RECORDS = readings(400, hosts=2, spikes=[296])
 
 
 class Worker:
@@ -88,5 +88,5 @@ def test_each_partition_has_models_of_its_own():
 
 def test_without_state_a_moved_partition_closes_its_incidents():
     seen = watch(Worker(("gain", "p"), ("take", "p", 300), ("lose", "p", False)), key="host")
-    assert (290, "stream ended") in {(alert.first_id, alert.ending) for alert in seen.alerts}
+    assert (296, "stream ended") in {(alert.first_id, alert.ending) for alert in seen.alerts}
     assert seen.stats.models_dropped == 2
