@@ -109,13 +109,13 @@ def learn(
         chart.powers[i, 0] += squared
         chart.powers[i, 1] += squared * squared
     if chart.pending >= min(chart.count + REVIEW_EVERY / 2, REVIEW_EVERY) and (
-        trusted or own < p.stirring + 1 or chart.pending >= _longest_wait(chart.count)
+        trusted or own < p.stirring + 1 or chart.pending >= _longest_wait(chart.count * 8 / p.x_wait)
     ):
-        _take_in_pending(chart, p.memory)
+        _take_in_pending(chart, p.memory, p)
 
 
 @inner
-def _take_in_pending(chart: np.record, memory: float) -> None:
+def _take_in_pending(chart: np.record, memory: float, p: Parameters) -> None:
     block = chart.pending
     chart.count += block
     weight, shift = block / max(min(chart.count, memory / 2), block), chart.sums[0] / block
@@ -136,10 +136,10 @@ def _take_in_pending(chart: np.record, memory: float) -> None:
         # Satterthwaite's degrees of freedom, from how much the blocks' variances differ.
         square = moments[0] ** 2
         unrest = max(moments[1] - square, 0.0) + 2 * max(moments[2] - square, 0.0) + 1e-30
-        known = min(2 * square / unrest / REVIEW_EVERY, 2 * white / variance, 0.5 / SPANS[i])
+        known = min(2 * square / unrest / REVIEW_EVERY, 2 * white / variance, p.x_ns / SPANS[i])
         # Those of the t distribution that has the averages' kurtosis.
         tailed = 4 + 6 / max(moments[3] / variance**2 - 3, 1e-3)
-        chart.freedom[i] = 1 / (1 / max(known * records, 1.0) + 1 / tailed)
+        chart.freedom[i] = 1 / (1 / max(known * records, 1.0) + p.x_kur / tailed)
     _forget_pending(chart)
 
 

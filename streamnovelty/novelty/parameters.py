@@ -19,8 +19,12 @@ class Parameters(NamedTuple):
     step_clip: float = 6.0
     """Deviations at which one field's step is cut, so that many fields at once weigh more."""
     x_dead: float = 1.5
+    x_sp: float = 2.0
+    x_kur: float = 1.0
+    x_ns: float = 0.5
+    x_wait: float = 8.0
     x_last: float = 100.0
-    x_keep: float = 0.6
+    x_keep: float = 0.75
     x_learn: float = 7.5
     drift_share: float = 0.75
     """The most of a residual that its recent past may explain. A ramp must show in the end."""

@@ -151,7 +151,7 @@ def _decide(state: State, batch: Batch, i: int, point: Array, mode: int) -> None
         _chart(state, work, mean, is_remembered, mode, verdict)
 
     verdict.ready = progress.seen >= WARM_UP
-    evidence = max(evidence, verdict.shift, recurrence - p.calm)
+    evidence = max(evidence, verdict.shift, recurrence - p.x_sp)
     if evidence > p.alarm:  # What a chart can see is bounded, but chance does not keep it up.
         evidence += min(progress.alarming / p.x_last, p.recurrence_cap)
     verdict.evidence = evidence if verdict.ready else 0.0

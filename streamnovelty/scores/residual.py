@@ -53,9 +53,9 @@ SIGNAL = record(
 _LEVEL, _STEP, _RESIDUAL_BY_DRIFT, _DRIFT_SQUARED, _BY_PREVIOUS, _PREVIOUS_SQUARED = range(6)
 TOTALS = record(count="f8", pending="f8", volatility="f8")
 # The rows of a step's working memory, which has a column for each signal.
-WORK_ROWS = 10
+WORK_ROWS = 11
 VALUE, PREDICTED, ACTIVITY, ADJUSTED, ADJUSTED_PREDICTED = range(5)
-_STANDARD, _UNEXPLAINED, _EXCUSED, _STEPS, _PRODUCT = range(5, WORK_ROWS)
+_STANDARD, _UNEXPLAINED, _EXCUSED, _ASIDE, _STEPS, _PRODUCT = range(5, WORK_ROWS)
 
 
 class Covariance(NamedTuple):
@@ -177,7 +177,7 @@ def residual_norm(
         work[PREDICTED, j] = signal.centre + prediction[signal.axis] / signal.gain
         residual = work[VALUE, j] - work[PREDICTED, j]
         if math.isnan(residual):
-            work[_UNEXPLAINED, j] = 0.0
+            work[_UNEXPLAINED, j] = work[_EXCUSED, j] = 0.0
             continue
         # Drift only ever shortens a residual, so a return to normal leaves no echo.
         work[_EXCUSED, j] = _part(signal.unseen, residual)
@@ -204,14 +204,16 @@ def standardise(residuals: Residuals, work: Array, _RELATED: float) -> None:
     for j, signal in enumerate(residuals.signals):
         standard = (work[VALUE, j] - signal.level) / signal.deviation
         work[_STANDARD, j] = 0.0 if math.isnan(standard) else _cut(standard, _FURTHEST)
+        work[_ASIDE, j] = _cut(work[_EXCUSED, j] / signal.deviation, _FURTHEST)
         work[_PRODUCT, j] = _cut((work[PREDICTED, j] - signal.level) / signal.deviation, _FURTHEST)
     _fill_gaps(precision, work[VALUE], work[_STANDARD])
     for j in range(len(precision)):
         work[ADJUSTED, j] = work[ADJUSTED_PREDICTED, j] = np.nan
         if precision[j, j] > _RELATED and not math.isnan(work[VALUE, j]):
             unit = 1 / math.sqrt(precision[j, j])
-            work[ADJUSTED, j] = unit * dot(precision[j], work[_STANDARD])
-            work[ADJUSTED_PREDICTED, j] = unit * dot(precision[j], work[_PRODUCT])
+            aside = dot(precision[j], work[_ASIDE])
+            work[ADJUSTED, j] = unit * (dot(precision[j], work[_STANDARD]) - aside)
+            work[ADJUSTED_PREDICTED, j] = unit * (dot(precision[j], work[_PRODUCT]) - aside)
 
 
 @inner
@@ -312,7 +314,6 @@ def excuse(residuals: Residuals, work: Array, charts: Array, sudden: float) -> N
         step = work[VALUE, j] - signal.last
         if is_blameless and abs(step) < sudden * signal.step_deviation * signal.deviation:
             signal.unseen += step * (signal.memory > _SLOW)
-            signal.level += step * (signal.memory > _SLOW)
 
 
 @inline
