@@ -1,13 +1,8 @@
-"""What each part of `NoveltyDetector` buys: the detection protocols, with one part patched out.
-
-Each variant runs in a process of its own, as numba bakes a kernel's globals into its code.
-"""
+"""What each part of `NoveltyDetector` buys: the detection protocols, with one part switched off."""
 
 import argparse
-import os
-import tempfile
+import math
 from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
@@ -15,99 +10,77 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import nab
-from benchmarks.detection import OURS, OURS_BY_CLASS, class_aucs, stream_aucs
+from benchmarks.clean_start import clean_start_figures
+from benchmarks.detection import OURS, stream_aucs
+from benchmarks.faults import SUITES, suite_figures
+from benchmarks.quiet import quiet_figures
+from benchmarks.replay import replay
 from benchmarks.tables import print_table
-from streamnovelty import NoveltyDetector
-from streamnovelty.features import fit
-from streamnovelty.features.history import History
-from streamnovelty.kernels.compile import inline
-from streamnovelty.monitor.incidents import CALM_SERIES_RECORDS
+from streamnovelty.novelty import evidence, members, parameters
+
+
+def without(name, index):
+    """The change that sets one entry of a parameter's tuple to 0."""
+    return lambda p: {name: tuple(0.0 if i == index else v for i, v in enumerate(getattr(p, name)))}
+
+
+VARIANTS = {
+    "The default": {},
+    "No quarantine": {"suspect": math.inf, "alarm": math.inf, "stirring": math.inf},
+    "No neighbour distance": without("caps", members.DISTANCE),
+    "No LOF": without("caps", members.LOF),
+    "No local variance": without("caps", members.VARIANCE),
+    "No residual": without("caps", members.RESIDUAL),
+    "No volatility": without("caps", members.VOLATILITY),
+    "No charts of values": without("chart_gains", evidence.VALUE),
+    "No charts of activity": without("chart_gains", evidence.ACTIVITY),
+    "No charts of adjusted values": without("chart_gains", evidence.ADJUSTED),
+    "No chart of surprise": without("chart_gains", evidence.SURPRISE),
+    "No test for the return": {"refutation": math.inf},
+    "No recurrence": {"odd": math.inf},
+    "No drift": {"drift_share": 0.0},
+    "No thinning": {"thinning": 1.0},
+    "No leak": {"leak": 0.0},
+}
 
 
 def series_score(data):
     runs = []
     for path, spans in nab.labelled_series(data / "nab"):
         frame = pd.read_csv(path, parse_dates=["timestamp"])
-        detector = NoveltyDetector(timeseries=True)
-        found = detector.assess_learn_many(frame[["value"]], t=frame["timestamp"])
-        novel = np.flatnonzero([each.novel for each in found])
-        scores = np.zeros(len(found))
-        for row in novel[np.diff(novel, prepend=-np.inf) > CALM_SERIES_RECORDS]:
-            scores[row] = found[row].score
-        runs.append((scores, spans))
-    return f"{nab.standard_score(runs):.1f}"
-
-
-PROTOCOLS = {
-    "Streams": lambda data: stream_aucs(data / "tabular", OURS)[-1][1],
-    "Classes": lambda data: class_aucs(data / "multiclass", OURS_BY_CLASS)[-1][1],
-    "Series": series_score,
-    "Embeddings": lambda data: stream_aucs(data / "embeddings", OURS)[-1][1],
-}
-
-
-def by_deviation(rows, sources, capped_at, robust=fit._fit_axes):
-    axes, deviations = robust(rows, sources, capped_at), rows[:, sources].std(axis=0)
-    axes["gain"] = 1 / np.where(axes["gain"] > 0, deviations, np.inf)
-    return axes
-
-
-def without_times(history, rows, times, advance, fill=History.fill):
-    fill(history, rows, [np.nan] * len(times), advance)
-
-
-def no_links(axes, eligible, rows, fit_links=fit.fit_links):
-    return fit_links(axes, eligible, rows[:0])
-
-
-# The name of a variant: what it replaces, by what, and the protocols that it can change.
-UNORDERED, SERIES = ("Streams", "Classes", "Embeddings"), ("Series",)
-IN_PYTHON = {
-    "Standard deviation as the scale": ("features.fit._fit_axes", by_deviation, PROTOCOLS),
-    "No shared scale for wide rows": ("features.fit._level_gains", lambda *_: None, UNORDERED),
-    "No links": ("features.fit.fit_links", no_links, UNORDERED),
-    "Labels ignored": ("decision.reference.Reference._has_classes", lambda _: False, ["Classes"]),
-    "The value alone": ("features.fit.RESIDUAL", 1, SERIES),
-    "No timestamps": ("features.history.History.fill", without_times, SERIES),
-    "A window of 1,000": ("detectors.novelty._SERIES_WINDOW", 1000, SERIES),
-}
-UNLABELLED = ("Streams", "Series", "Embeddings")
-IN_KERNELS = {
-    "Every record trusted": ("decision.verdict.trust", inline(lambda rank: 1.0), UNORDERED),
-    "No local model": ("decision.verdict.variance", inline(lambda a, b, c: 0.0), UNLABELLED),
-    "Nothing withheld from calibration": (
-        "decision.calibration._is_anomaly",
-        inline(lambda a, b, c: False),
-        UNLABELLED,
-    ),
-}
-VARIANTS = {"The default": None} | IN_PYTHON | IN_KERNELS
+        times = frame["timestamp"].to_numpy().astype("M8[s]").astype(float)
+        run = replay(frame[["value"]].to_numpy(), times, timeseries=True)
+        runs.append((np.where(run.alert, run.score, 0), spans))
+    return nab.standard_score(runs)
 
 
 def measure(name, data):
-    protocols = PROTOCOLS
-    if VARIANTS[name]:
-        target, replacement, protocols = VARIANTS[name]
-        mock.patch(f"streamnovelty.{target}", replacement).start()
-    return [name, *(run(data) if each in protocols else "" for each, run in PROTOCOLS.items())]
+    def changed(preset):
+        change = VARIANTS[name]
+        return preset._replace(**(change(preset) if callable(change) else change))
 
-
-def measure_apart(name, data):
-    with tempfile.TemporaryDirectory() as folder:
-        # Patched kernels must neither come from the usual cache nor go into it.
-        cache = {"NUMBA_CACHE_DIR": folder} if name in IN_KERNELS else {}
-        with (
-            mock.patch.dict(os.environ, cache),
-            ProcessPoolExecutor(1, get_context("spawn")) as pool,
-        ):
-            return pool.submit(measure, name, data).result()
+    presets = {"PLAIN": changed(parameters.PLAIN), "SERIES": changed(parameters.SERIES)}
+    with mock.patch.multiple(parameters, **presets):
+        faults = [suite_figures(data, suite)[:3] for suite in SUITES]
+        clean = clean_start_figures(data)["Mean"]
+        return [
+            name,
+            *(" / ".join(f"{figure:.2f}" for figure in each) for each in faults),
+            f"{quiet_figures()['All']:.1f}",
+            f"{clean.auc:.3f} / {clean.anomalies_flagged:.0%}",
+            stream_aucs(data / "tabular", OURS)[-1][1],
+            f"{series_score(data):.1f}",
+        ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
     data = parser.parse_args().data
-    print_table("Ablation", ["Variant", *PROTOCOLS], [measure_apart(v, data) for v in VARIANTS])
+    with ProcessPoolExecutor() as pool:
+        rows = list(pool.map(measure, VARIANTS, [data] * len(VARIANTS)))
+    header = ["Variant", *map(str.title, SUITES), "Healthy", "Clean start", "Streams", "NAB"]
+    print_table("Ablation", header, rows)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from streamnovelty.neighbors.engine import Settings
 from streamnovelty.novelty import parameters
 from streamnovelty.novelty.members import LOF_NEIGHBORS
 from streamnovelty.novelty.migration import is_format_1, migrate
-from streamnovelty.novelty.model import Model, undecided
-from streamnovelty.novelty.step import FOLLOW, LEARN, PEEK, Batch
+from streamnovelty.novelty.model import Model
+from streamnovelty.novelty.state import FOLLOW, LEARN, PEEK, Batch, undecided
 from streamnovelty.novelty.upkeep import review_fields
 
 # A time window keeps this many records through any gap, so that a pause is no new warm-up.

@@ -16,7 +16,7 @@ from streamnovelty.kernels.compile import Array
 from streamnovelty.novelty.alarm import Span, budget
 from streamnovelty.novelty.explanation import explain
 from streamnovelty.novelty.results import Assessment, Explanation
-from streamnovelty.novelty.step import VERDICT
+from streamnovelty.novelty.state import VERDICT
 
 AdaptAfter = Span | Literal["never"] | None
 

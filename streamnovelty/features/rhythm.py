@@ -147,7 +147,9 @@ def _deseasonalise(profile: np.record, hour: int, phase: float, values: Array) -
     # The lesser slope follows a smooth cycle through the hour, and leaves a step a step.
     slope = max(min(rise, next_rise), 0.0) + min(max(rise, next_rise), 0.0)
     values[SEASONAL] = now + slope * (phase - profile.phase)
-    if not profile.has_fractions:  # Counts stay whole, or each would differ a little from all before it.
+    if (
+        not profile.has_fractions
+    ):  # Counts stay whole, or each would differ a little from all before it.
         values[SEASONAL] = np.rint(values[SEASONAL])
     values[ADJUSTED] -= values[SEASONAL]
     reach = _usual(profile.reaches[hour % _DAY], 0.0)

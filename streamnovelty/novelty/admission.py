@@ -1,17 +1,76 @@
-"""The review of the quarantine: what joins the reference, what is dropped, and what is adopted."""
+"""What joins the reference. A record is held with what is known against it, then reviewed."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnovelty.kernels.compile import Array
-from streamnovelty.novelty.parameters import Parameters
+from streamnovelty.kernels.compile import Array, inline, inner
+from streamnovelty.novelty import quarantine
+from streamnovelty.novelty.calibration import rank
+from streamnovelty.novelty.members import DISTANCE
+from streamnovelty.novelty.parameters import LONE_RUN, Parameters
 from streamnovelty.novelty.quarantine import NO_PATTERN
+from streamnovelty.novelty.state import EPISODE, Batch, State
+from streamnovelty.scores import residual
 
 # So many extreme scores may teach the calibration at once. It ignores its dozen highest.
 _MOST_TOKENS = 4.0
 # Only the start of a burst may leak, or a lasting fault would be learnt record by record.
 _LONGEST_LEAKING_RUN = 16
+
+
+@inner
+def hold(
+    state: State, batch: Batch, i: int, point: Array, elapsed: float, opens: bool, trusted: bool
+) -> None:
+    """Put a record in quarantine. `opens` says that it has opened an episode."""
+    p, progress, held = state.p, state.progress[0], state.quarantine
+    verdict, arrival, radius = batch.verdicts[i], batch.arrivals[i], batch.geometry[i].radius
+    in_episode, stirring = state.alarms[EPISODE].open, verdict.shift > p.stirring
+    if opens:
+        progress.pattern = quarantine.join_pattern(held, point, radius, progress.seen)
+    shifted = in_episode and stirring and not trusted
+    if shifted:
+        quarantine.withhold_onset(held, progress.pattern)
+        residual.discard(state.residuals)
+    elif verdict.surprise <= p.extreme or trusted:
+        residual.accumulate(state.residuals, batch.work, p.winsor)
+
+    # A long run of mild suspects that raises no alarm is drift, which the reference must follow.
+    is_outlier = progress.run > 0 and (in_episode or progress.run <= LONE_RUN)
+    suspect = shifted or (is_outlier and not trusted)
+    pattern = progress.pattern if suspect and in_episode else NO_PATTERN
+    if suspect and not in_episode and verdict.recurrence >= p.most_added:
+        pattern = quarantine.join_pattern(held, point, radius, progress.seen)
+    # Suspects that a slow signal brings one after another are not separate occasions.
+    witness = suspect and progress.run == 1 and not residual.is_slow(state.residuals, batch.work)
+
+    at = held.size[0]
+    held.size[0] += 1
+    entry = held.entries[at]
+    entry.number, entry.time, entry.clock = arrival.number, arrival.time, arrival.clock
+    entry.label, entry.elapsed, entry.pattern = arrival.label, elapsed, pattern
+    entry.surprise, entry.run, entry.reviewed = verdict.surprise, min(progress.run, 2**30), False
+    entry.stirring, entry.shifted, entry.suspect = stirring, shifted, suspect
+    entry.trusted, entry.witness, entry.trust = trusted, witness, _trust(state, verdict.raw)
+    _copy(verdict.raw, entry.raw)
+    _copy(batch.rows[i], held.rows[at])
+    _copy(point, held.points[at])
+    progress.seen = max(progress.seen, arrival.number + 1)
+
+
+@inline
+def _trust(state: State, raw: Array) -> float:
+    """The most typical 30% of records vouch in full, and the least typical tenth not at all."""
+    count = state.calibration.tails[DISTANCE].count
+    share = rank(state.calibration, DISTANCE, raw[DISTANCE]) / (count + 1)
+    return float(min(max((0.9 - share) / 0.6, 0.0), 1.0))
+
+
+@inline
+def _copy(source: Array, target: Array) -> None:
+    for j in range(len(target)):
+        target[j] = source[j] if j < len(source) else np.nan
 
 
 class Review(NamedTuple):
@@ -48,7 +107,7 @@ class Admission:
         if (extreme := fresh & (surprise > p.extreme)).any():
             leaked = self._leak(entries, extreme if may_adapt else extreme & ~in_pattern)
             calibrating[leaked] = True
-            admitted[leaked] |= p.leak_is_learnt & (surprise[leaked] < p.x_learn)
+            admitted[leaked] |= surprise[leaked] < p.leak_admitted
         if (joined := fresh & in_pattern).any():
             self._count(entries[joined])
 

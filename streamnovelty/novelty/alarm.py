@@ -37,11 +37,12 @@ def follow(alarm: np.record, evidence: float, level: float, p: Parameters, advan
 
 
 @inline
-def incident_level(records: float, seconds: float, interval: float) -> float:
+def incident_level(budget: tuple[float, float], interval: float) -> float:
     """The evidence that chance reaches once in so many records or seconds, whichever is first.
 
     Without a known `interval` between records, only a count can be budgeted.
     """
+    records, seconds = budget
     spacing = min(records, seconds / interval) if interval > 0 else records
     return math.log10(max(spacing if spacing < np.inf else DEFAULT_RECORDS, 2.0))
 

@@ -22,6 +22,10 @@ _PRIOR_GAPS = 3.0
 # The fitted tail is believed for this many decades, whatever `least_spread` says.
 _DECADES_BELIEVED = 0.7
 _FEWEST_BY_CLASS = 48
+# With known classes the local model ranks best, so the other members start this far behind.
+_CLASS_HANDICAP = 2.0
+# Volatility counts as far as some signal's lag-one autocorrelation is above this.
+_LEAST_MEMORY = 0.3
 
 TAIL = record(
     count="i8",
@@ -33,20 +37,20 @@ TAIL = record(
 
 
 class Calibration(NamedTuple):
-    """`multiplicity` is log10 of how many independent chances the members have between them."""
+    """`by_class` says that the reference has several classes, and that their score is ready."""
 
     ordered: Array
     tails: Array
-    multiplicity: float
     by_class: bool
 
     @classmethod
     def fit(cls, history: Array, has_classes: bool) -> "Calibration":
         """`history` has a row for each member, in order of arrival, and NaN for no score."""
         ordered, tails = np.sort(history), np.zeros(MEMBERS, TAIL)
-        chances = _fit_tails(history, ordered, tails)
-        by_class = has_classes and tails[BY_CLASS].count >= _FEWEST_BY_CLASS
-        return cls(ordered, tails, 0.0 if by_class else math.log10(chances), bool(by_class))
+        _fit_tails(history, ordered, tails)
+        return cls(
+            ordered, tails, bool(has_classes and tails["count"][BY_CLASS] >= _FEWEST_BY_CLASS)
+        )
 
 
 @inline
@@ -84,28 +88,31 @@ def surprise(
 def combine(
     calibration: Calibration, raw: Array, memory: float, p: Parameters
 ) -> tuple[float, float, float]:
-    """The record's surprise, the members' mean, and its evidence for an incident.
+    """The record's surprise, the members' weighted mean, and its evidence for an incident.
 
-    `memory` is the highest autocorrelation of a signal. High scores that come in runs make fewer
-    incidents than their number, so they are stronger evidence than their surprise.
+    The mean ranks mild records best, and one member alone may know a gross one. `memory` is the
+    highest autocorrelation of a signal. High scores that come in runs make fewer incidents than
+    their number, so they are stronger evidence than their surprise.
     """
-    highest = evidence = total = 0.0
-    by_class = calibration.by_class and not math.isnan(raw[BY_CLASS])
     # The local members show a heavy tail only far out. The neighbour distance shows it at once.
-    least_spread = min(max(calibration.tails[DISTANCE].spread, p.least_spread), p.x_heavy)
-    for member in range(MEMBERS if by_class else BY_CLASS):
-        own = surprise(calibration, member, raw[member], least_spread)
-        if member == VOLATILITY:
-            own *= min(max(2 * (memory - p.least_memory), 0.0), 1.0)
-        cap = p.rarity_cap if member == DISTANCE else p.volatility_cap if member == VOLATILITY else np.inf
-        total += min(own, cap) if member < BY_CLASS else 0.0
-        own -= p.class_handicap if by_class and member < BY_CLASS else 0.0
+    least_spread = min(
+        max(calibration.tails[DISTANCE].spread, p.least_spread[0]), p.least_spread[1]
+    )
+    highest = evidence = total = weights = 0.0
+    for member in range(BY_CLASS):
+        say = min(max(2 * (memory - _LEAST_MEMORY), 0.0), 1.0) if member == VOLATILITY else 1.0
+        own, cap = say * surprise(calibration, member, raw[member], least_spread), p.caps[member]
+        weight = p.weights[member] if cap > 0 else 0.0
+        total, weights = total + weight * min(own, cap), weights + weight * say
         highest = max(highest, min(own, cap))
         evidence = max(evidence, min(own + math.log10(calibration.tails[member].run_length), cap))
-    mean = total / BY_CLASS
-    allowance = 0.0 if by_class else p.agreement * min(highest - mean, 1.0)
-    allowance += calibration.multiplicity * min((highest - allowance) / 1.5, 1.0)
-    return highest - allowance, mean, evidence - allowance
+    mean = consensus = total / weights
+    handicap = p.handicap
+    if calibration.by_class and not math.isnan(raw[BY_CLASS]):
+        consensus = surprise(calibration, BY_CLASS, raw[BY_CLASS], least_spread)
+        handicap += _CLASS_HANDICAP
+    own = max(consensus, highest - handicap)
+    return own, min(mean, p.most_added), max(own, evidence - handicap)
 
 
 @inline
@@ -115,8 +122,7 @@ def _start(ordered: Array, tail: np.record) -> np.float32:
 
 
 @entry
-def _fit_tails(history: Array, ordered: Array, tails: Array) -> float:
-    """Returns how much more often some member is in its top 3% than a given one is."""
+def _fit_tails(history: Array, ordered: Array, tails: Array) -> None:
     for member, tail in enumerate(tails):
         values, count = ordered[member], history.shape[1]
         while count and math.isnan(values[count - 1]):
@@ -130,14 +136,6 @@ def _fit_tails(history: Array, ordered: Array, tails: Array) -> float:
         for place in range(tail.anchor, tail.anchor + gaps):
             total += place * (values[count - place] - values[count - place - 1]) or _TIE_GAP
         tail.gaps, tail.spread = gaps / tail.run_length + _PRIOR_GAPS, total / gaps
-    length, exceeding = history.shape[1], 0
-    top = length * 3 // 100 + 1
-    for i in range(length if length >= _FEWEST else 0):
-        high = False
-        for member in range(DISTANCE + 1, VOLATILITY):
-            high |= history[member, i] > ordered[member, length - top - 1]
-        exceeding += high
-    return max(exceeding / top, 1.0)
 
 
 @inner

@@ -14,7 +14,7 @@ from streamnovelty.kernels.compile import Array, inline, inner, record
 from streamnovelty.novelty.parameters import REVIEW_EVERY, Parameters
 
 SPANS = (4.0, 16.0, 64.0)
-# A prediction this many deviations off the mean belongs to another known mode, and stands in for it.
+# A prediction this many deviations off the level belongs to another mode, and stands in for it.
 _OTHER_MODE = 3.0
 # Below this many deviations an average is ordinary, and its surprise is not worked out.
 _ORDINARY = 2.0
@@ -61,8 +61,10 @@ def standardised(chart: np.record, value: float, predicted: float) -> float:
 
 
 @inline
-def chart_surprise(chart: np.record, z: float, one_sided: bool, p: Parameters, advance: bool) -> float:
-    """Of the averages with `z` taken in."""
+def chart_surprise(
+    chart: np.record, z: float, gain: float, one_sided: bool, p: Parameters, advance: bool
+) -> float:
+    """Of the averages with `z` taken in. A `gain` below 1 makes the chart duller."""
     clipped, highest = min(max(z, -p.clip), p.clip), 0.0
     for i in range(len(SPANS)):
         average, error, doubt = chart.average[i], chart.error[i], 0.0
@@ -73,7 +75,7 @@ def chart_surprise(chart: np.record, z: float, one_sided: bool, p: Parameters, a
             if doubt > p.refutation:
                 average = doubt = 0.0
         average += (clipped - average) / SPANS[i]
-        errors = (p.surprise_gain * average if one_sided else abs(average)) / error if error > 0 else 0.0
+        errors = gain * (average if one_sided else abs(average)) / error if error > 0 else 0.0
         if errors > _ORDINARY:
             highest = max(highest, t_surprise(errors, chart.freedom[i]))
         if advance:
@@ -93,7 +95,7 @@ def learn(
     chart: np.record, z: float, own: float, evidence: float, trusted: bool, p: Parameters
 ) -> None:
     """`own` is the chart's surprise, and `evidence` the same allowing for how many there are."""
-    level = p.calm / 2 if chart.alarmed else p.alarm
+    level = p.stirring if chart.alarmed else p.alarm
     chart.alarmed = evidence > level and not trusted
     if chart.alarmed:
         _forget_pending(chart)
@@ -109,21 +111,21 @@ def learn(
         chart.powers[i, 0] += squared
         chart.powers[i, 1] += squared * squared
     if chart.pending >= min(chart.count + REVIEW_EVERY / 2, REVIEW_EVERY) and (
-        trusted or own < p.stirring + 1 or chart.pending >= _longest_wait(chart.count * 8 / p.x_wait)
+        trusted or own < p.calm or chart.pending >= _longest_wait(chart.count)
     ):
-        _take_in_pending(chart, p.memory, p)
+        _take_in_pending(chart, p)
 
 
 @inner
-def _take_in_pending(chart: np.record, memory: float, p: Parameters) -> None:
+def _take_in_pending(chart: np.record, p: Parameters) -> None:
     block = chart.pending
     chart.count += block
-    weight, shift = block / max(min(chart.count, memory / 2), block), chart.sums[0] / block
+    weight, shift = block / max(min(chart.count, p.memory / 2), block), chart.sums[0] / block
     variance = 1 - weight + weight * (chart.sums[1] / block - weight * shift * shift)
     chart.level += weight * shift * chart.deviation
     chart.deviation = max(chart.deviation * math.sqrt(max(variance, 0.1)), 1e-300)
 
-    weight = min(block / min(chart.count / 2, memory), 1.0)
+    weight = min(block / min(chart.count / 2, p.memory), 1.0)
     records = 1.5 * block / weight
     for i in range(len(SPANS)):
         moments, latest = chart.moments[i], chart.powers[i, 0] / block
@@ -136,10 +138,10 @@ def _take_in_pending(chart: np.record, memory: float, p: Parameters) -> None:
         # Satterthwaite's degrees of freedom, from how much the blocks' variances differ.
         square = moments[0] ** 2
         unrest = max(moments[1] - square, 0.0) + 2 * max(moments[2] - square, 0.0) + 1e-30
-        known = min(2 * square / unrest / REVIEW_EVERY, 2 * white / variance, p.x_ns / SPANS[i])
+        known = min(2 * square / unrest / REVIEW_EVERY, 2 * white / variance, 0.5 / SPANS[i])
         # Those of the t distribution that has the averages' kurtosis.
         tailed = 4 + 6 / max(moments[3] / variance**2 - 3, 1e-3)
-        chart.freedom[i] = 1 / (1 / max(known * records, 1.0) + p.x_kur / tailed)
+        chart.freedom[i] = 1 / (1 / max(known * records, 1.0) + 1 / tailed)
     _forget_pending(chart)
 
 

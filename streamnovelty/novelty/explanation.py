@@ -20,7 +20,7 @@ from streamnovelty.kernels.compile import Array, entry
 from streamnovelty.neighbors.arrays import Window, sample_at
 from streamnovelty.novelty.model import Model
 from streamnovelty.novelty.results import Explanation, FeatureContribution, Neighbor
-from streamnovelty.novelty.step import Batch
+from streamnovelty.novelty.state import Batch
 from streamnovelty.scores.residual import Residuals
 
 _PEERS = 7

@@ -13,7 +13,7 @@ from streamnovelty.features.rates import Rates
 from streamnovelty.features.rhythm import Rhythm
 from streamnovelty.novelty.model import Model
 from streamnovelty.novelty.records import saved_rows, widened
-from streamnovelty.novelty.step import ARRIVAL
+from streamnovelty.novelty.state import ARRIVAL
 
 
 def is_format_1(state: dict[str, Any]) -> bool:

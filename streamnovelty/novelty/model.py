@@ -21,8 +21,7 @@ from streamnovelty.novelty.parameters import REVIEW_EVERY, WARM_UP, Parameters
 from streamnovelty.novelty.quarantine import ENTRY, Quarantine
 from streamnovelty.novelty.records import saved_rows, widened
 from streamnovelty.novelty.reference import Reference
-from streamnovelty.novelty.statistics import Statistics
-from streamnovelty.novelty.step import (
+from streamnovelty.novelty.state import (
     ARRIVAL,
     EPISODE,
     INCIDENT,
@@ -30,11 +29,13 @@ from streamnovelty.novelty.step import (
     PEEK,
     PROGRESS,
     TRUST,
-    VERDICT,
     Batch,
     State,
-    step,
+    as_arrivals,
+    undecided,
 )
+from streamnovelty.novelty.statistics import Statistics
+from streamnovelty.novelty.step import step
 from streamnovelty.scores.lof import slot_lofs
 from streamnovelty.scores.residual import WORK_ROWS
 
@@ -86,14 +87,14 @@ class Model:
             self.seen += count
             mode = TRUST if self._adapt_after[0] == 0 else mode
         if self.reference.space is None:
-            batch = self._batch(rows, _arrivals(times, clocks, labels, seen + np.arange(count)))
+            batch = self._batch(rows, as_arrivals(times, clocks, labels, seen + np.arange(count)))
             if mode >= LEARN:
                 self._admit_first(rows, batch.arrivals)
             return batch
         if self._state is None or (mode >= LEARN and rows.shape[1] > self.quarantine.rows.shape[1]):
             self._prepare(count)
         if count > 1:
-            arrivals = _arrivals(times, clocks, labels, seen + np.arange(count))
+            arrivals = as_arrivals(times, clocks, labels, seen + np.arange(count))
             return self._run(self._batch(rows, arrivals), mode)
         self._single.arrivals[0] = times[0], clocks[0], labels[0], seen
         return self._run(Batch(rows, *self._single[1:]), mode)
@@ -152,7 +153,7 @@ class Model:
     def relearn(self, rows: Array, notes: Array) -> None:
         """Learn records that have had their place in the stream, without doubting them."""
         pace, done = self._progress[["time", "interval", "intervals"]].copy(), 0
-        arrivals = _arrivals(*(notes[name] for name in ("time", "clock", "label", "number")))
+        arrivals = as_arrivals(*(notes[name] for name in ("time", "clock", "label", "number")))
         while done < len(rows):
             young = self.statistics.scored < WARM_UP
             part = slice(done, done := done + (_FIRST_REVIEW if young else REVIEW_EVERY))
@@ -312,16 +313,3 @@ class Model:
         self._every = int(state["every"])
         if not (0 <= self.seen < 2**60 and 0 < self._every <= _PATIENCE * REVIEW_EVERY):
             raise StateError("the saved count of records is inconsistent")
-
-
-def undecided(count: int) -> Array:
-    verdicts = np.zeros(count, VERDICT)
-    verdicts["lof"] = verdicts["p_value"] = 1.0
-    return verdicts
-
-
-def _arrivals(times: Any, clocks: Any, labels: Any, numbers: Array) -> Array:
-    arrivals = np.empty(len(numbers), ARRIVAL)
-    arrivals["time"], arrivals["clock"] = times, clocks
-    arrivals["label"], arrivals["number"] = labels, numbers
-    return arrivals

@@ -1,87 +1,73 @@
-"""The detector's constants, in one table. `benchmarks/ablation.py` measures what each part buys.
+"""The constants that shape the detector's decisions, in one table.
 
-Levels are surprises: -log10 of a p-value. None depends on an alerting setting, so no such setting
-changes what is learnt.
+`benchmarks/ablation.py` switches the parts off through it. Levels are surprises: -log10 of a
+p-value. None depends on an alerting setting, so no such setting changes what is learnt.
 """
 
-import math
+from math import inf
 from typing import NamedTuple
 
 
 class Parameters(NamedTuple):
     # Scores.
+    caps: tuple[float, ...] = (2.5, inf, inf, inf, 2.5)
+    """The most surprise that each member may claim. Being rare is not yet novel, and nor is being
+    far from the record before, which `score_many` cannot know."""
     trusted_weight: float = 40.0
-    """Trust that the neighbour distance averages over, so a small cluster cannot vouch for itself."""
-    rarity_cap: float = 2.5
-    """That distance measures rarity, which is not yet novelty, so its surprise stops here."""
-    volatility_cap: float = 2.5
-    """Nor is a record novel for being far from the one before, which `score_many` cannot know."""
-    step_clip: float = 6.0
-    """Deviations at which one field's step is cut, so that many fields at once weigh more."""
-    x_dead: float = 1.5
-    x_sp: float = 2.0
-    x_kur: float = 1.0
-    x_ns: float = 0.5
-    x_wait: float = 8.0
-    x_last: float = 100.0
-    x_keep: float = 0.75
-    x_learn: float = 7.5
+    """Trust that the neighbour distance averages over, so no small cluster vouches for itself."""
+    small_cluster: float = 4.0
+    """Three neighbours this many times nearer than the rest are a cluster of their own."""
     drift_share: float = 0.75
     """The most of a residual that its recent past may explain. A ramp must show in the end."""
     sudden: float = 12.0
-    """A residual of this many deviations is a step, which the drift does not follow."""
-    shrinkage: float = 0.001
-    """Of correlations towards none. It is small, as tight relations are the sharpest sensors."""
-    least_memory: float = 0.3
-    """Volatility counts as far as some field's lag-one autocorrelation is above this."""
+    """A move of this many deviations is a step, and never drift."""
+    step_clip: float = 6.0
+    """Deviations at which one field's step is cut, so that many fields at once weigh more."""
     winsor: float = 6.0
     """Deviations at which values are cut before any variance learns them."""
     memory: float = 2000.0
-    """Records over which means, variances and correlations are learnt."""
+    """Records over which levels, variances and correlations are learnt."""
 
     # Calibration.
-    history: float = 6000.0
-    """Raw scores kept for each member."""
-    least_spread: float = 0.075
-    """Beyond the history, ten times rarer takes at least about a quarter more raw score."""
-    agreement: float = 0.5
-    """The most surprise that the highest member loses when the others disagree."""
-    class_handicap: float = 2.0
-    """With known classes the local model ranks best, so the others start this far behind."""
+    least_spread: tuple[float, float] = (0.075, 0.18)
+    """Bounds on the log of the growth in raw score that makes a record e times rarer, far out."""
+    weights: tuple[float, ...] = (0.45, 0.05, 0.3, 0.2, 0.6)
+    """Of the members in their mean. LOF ranks mild records poorly, and counts mostly by itself."""
+    handicap: float = 0.7
+    """What one member's surprise loses for being the highest of several."""
     leak: float = 0.003
     """The share of records that may teach the calibration although they were extreme."""
-    leak_is_learnt: bool = False
-    """Whether those also join the reference."""
+    leak_admitted: float = 0.0
+    """Those of them with less surprise than this also join the reference."""
 
     # Evidence.
+    chart_gains: tuple[float, ...] = (1.0, 1.0, 0.9, 0.75)
+    """Of each kind of chart. The last two are duller, as what they watch shifts with each refit."""
     clip: float = 4.0
-    """Deviations at which a control chart cuts its input, so that one spike is no shift."""
-    surprise_gain: float = 0.75
-    """The members' mean surprise is skewed and follows the time of day, so its chart is duller."""
+    """Deviations at which a chart cuts its input, so that one spike is no shift."""
     refutation: float = 12.0
     """The log-likelihood ratio at which a chart drops a shift that its signal has left."""
-    x_peak: float = 3.75
-    x_cover: float = 4.0
-    x_heavy: float = 0.15
-    x_rel: float = 1.5
-    x_small: float = 0.35
-    shift_cap: float = 3.0
-    """A shift lifts the scores of ordinary records to just below novel."""
-    recurrence_cap: float = 3.0
-    """The most surprise that similar suspects add to a record's own."""
+    most_added: float = 3.0
+    """The most that recurrence, a shift or an alarm's duration adds to what a record shows."""
+    recurrence_handicap: float = 4.0
+    """Recurrence is tested on many overlapping groups, so it must be this much stronger."""
+    lasting: float = 100.0
+    """So many alarming records make an episode ten times less likely to be chance."""
     calm_records: float = 8.0
-    """So many in a row close an incident. It doubles while the incident keeps coming back."""
+    """So many close an incident. It doubles while the incident keeps coming back."""
 
     # Levels.
-    stirring: float = 0.5
+    odd: float = 0.85
+    """Above this, a record is compared with the suspects."""
+    stirring: float = 1.0
     """Learning waits while a shift is above this, until it fades or raises an alarm."""
-    suspect: float = 1.7
+    suspect: float = 1.5
     """A record above this waits in quarantine."""
     calm: float = 2.0
-    """Evidence below this counts towards closing."""
+    """Evidence below this counts towards closing an incident."""
     extreme: float = 2.7
     """A record above this teaches no statistic, but for the leak."""
-    alarm: float = 3.5
+    alarm: float = 3.75
     """Evidence of this level starts an episode, whose suspects are never released."""
 
     # Memory.
@@ -94,10 +80,12 @@ class Parameters(NamedTuple):
 
 
 PLAIN = Parameters()
-# Bursts are part of how a series behaves, so their peaks are learnt much sooner.
-SERIES = PLAIN._replace(leak=0.1, leak_is_learnt=True, volatility_cap=math.inf, step_clip=20.0)
+# In a series a jump is news in itself, and bursts are part of how it behaves.
+SERIES = PLAIN._replace(caps=(2.5, inf, inf, inf, inf), step_clip=20.0, leak=0.1, leak_admitted=7.5)
 
 WARM_UP = 64
 """Records before the first verdict."""
 REVIEW_EVERY = 32
 """Records between two reviews of the quarantine. The reference changes only then."""
+LONE_RUN = 3
+"""Suspects in a row up to this many are outliers, and more are a movement of the stream."""

@@ -91,9 +91,9 @@ def recurrence(
     count, first = 0, now
     for at in range(quarantine.size[0]):
         entry = quarantine.entries[at]
-        if entry.witness and now - entry.number <= window:
-            if _is_within(quarantine, at, point, radius):
-                count, first = count + 1, min(first, entry.number)
+        is_recent = entry.witness and now - entry.number <= window
+        if is_recent and _is_within(quarantine, at, point, radius):
+            count, first = count + 1, min(first, entry.number)
     if count <= run_length or first == now:
         return 0.0
     return (count / run_length - 1) * math.log10(1 + min(first, window) / (now - first))
@@ -111,9 +111,9 @@ def join_pattern(quarantine: Quarantine, point: Array, radius: float, now: int) 
                 pattern, least = entry.pattern, squared
     for at in range(quarantine.size[0]):
         entry = quarantine.entries[at]
-        if entry.witness and entry.pattern == NO_PATTERN:
-            if _is_within(quarantine, at, point, radius):
-                entry.pattern = pattern
+        is_loose = entry.witness and entry.pattern == NO_PATTERN
+        if is_loose and _is_within(quarantine, at, point, radius):
+            entry.pattern = pattern
     return int(pattern)
 
 

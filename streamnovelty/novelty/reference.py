@@ -73,7 +73,7 @@ class Reference:
             self.space.catch_up(self.records, len(rows))
 
     def refit(self, rows_changed: bool) -> None:
-        """Fit the scale anew. If it or the rows have changed, `rescale` expresses the window in it."""
+        """Fit the scale anew. If it or the rows have changed, `rescale` rebuilds the window."""
         self.records.widen(self.fields.width)
         places = self.places(_FIT_SAMPLE)
         rows = self.records.rows[places]

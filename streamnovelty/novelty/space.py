@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.novelty.records import Records
 from streamnovelty.errors import StateError
 from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, Scale
 from streamnovelty.kernels.tables import from_columns, to_columns
 from streamnovelty.neighbors.engine import Engine, Settings
+from streamnovelty.novelty.records import Records
 
 
 @dataclass(slots=True)

@@ -15,8 +15,8 @@ from streamnovelty.novelty.members import MEMBERS
 from streamnovelty.novelty.parameters import Parameters
 from streamnovelty.scores.residual import Residuals
 
-# Raw scores run high while the reference is nearly empty, so up to so many first ones are dropped.
-_EARLY_SCORES, _FEWEST_SCORES = 200, 48
+# Raw scores run high while the reference is nearly empty, so the first ones are dropped.
+_SHARE_KEPT, _FEWEST_SCORES, _MOST_SCORES = 0.85, 48, 6000
 # The mean and deviation of a calibrated surprise, 1 / ln 10.
 _SURPRISE = 0.43
 
@@ -43,10 +43,13 @@ class Statistics:
         now, before = residuals.signals["column"], self.residuals.signals["column"]
         _, new, old = np.intersect1d(now, before, return_indices=True)
         residuals.inherit(self.residuals, new, old)
-        residuals.invert(self._p.shrinkage)
+        residuals.invert()
         charts[-1] = self.charts[-1]
         for kind in range(3):
-            if max(kind * len(now) + 1 - len(charts), kind * len(before) + 1 - len(self.charts)) < 0:
+            if (
+                max(kind * len(now) + 1 - len(charts), kind * len(before) + 1 - len(self.charts))
+                < 0
+            ):
                 charts[kind * len(now) + new] = self.charts[kind * len(before) + old]
         self.residuals, self.charts = residuals, charts
 
@@ -71,13 +74,13 @@ class Statistics:
 
     def refresh(self, has_classes: bool) -> None:
         self.scored += self._fresh.shape[1]
-        kept = max(self._p.x_keep * self.scored, _FEWEST_SCORES)
+        kept = max(_SHARE_KEPT * self.scored, _FEWEST_SCORES)
         history = np.concatenate([self._history, self._fresh], axis=1)
-        self._history = history[:, -int(min(kept, self._p.history)) :].copy()
+        self._history = history[:, -int(min(kept, _MOST_SCORES)) :].copy()
         self._fresh = self._fresh[:, :0]
         self.calibration = Calibration.fit(self._history, has_classes)
         self.residuals.learn(self._p.memory, self._p.drift_share)
-        self.residuals.invert(self._p.shrinkage)
+        self.residuals.invert()
 
     def to_state(self) -> dict[str, Any]:
         return {

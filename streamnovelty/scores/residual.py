@@ -25,10 +25,10 @@ _FURTHEST = 1e6
 _SMOOTHING, _DRIFT_STEP = 4.0, 4.0
 # The least deviation, in units of the scale. Without it, repeated values would leave none.
 _FINEST = 0.01
-# A signal is adjusted only if the others cut its variance by this factor. Less is mostly chance.
-_RELATED = 1.5
+# Of correlations towards none. It is small, as tight relations are the sharpest sensors.
+_SHRINKAGE = 0.001
 # Where the usual residual is under this many units of the scale, the norm shrinks with it.
-_SMALL = 0.5
+_SMALL = 0.35
 # The lag-one autocorrelation above which a signal is slow.
 _SLOW = 0.4
 _SWEEPS, _CATCHING_UP = 8, 32
@@ -133,11 +133,11 @@ class Residuals(NamedTuple):
         signals["persistence"], signals["memory"] = slopes.clip(0, [drift_share, 1]).T
         signals["sums"] = totals.pending = 0
 
-    def invert(self, shrinkage: float) -> None:
+    def invert(self) -> None:
         """Correlations from few records for their number are shrunk further."""
         scarcity = (len(self.signals) / max(self.totals[0].count, 1)) ** 2
         for covariance in (self.local, self.overall):
-            covariance.invert(min(1.0, shrinkage + scarcity))
+            covariance.invert(min(1.0, _SHRINKAGE + scarcity))
 
     def to_state(self) -> dict[str, Any]:
         matrices = [[part.copy() for part in each] for each in (self.local, self.overall)]
@@ -166,7 +166,7 @@ class Residuals(NamedTuple):
 
 @inner
 def residual_norm(
-    residuals: Residuals, row: Array, prediction: Array, work: Array, _SMALL: float
+    residuals: Residuals, row: Array, prediction: Array, work: Array
 ) -> tuple[float, float]:
     """The Mahalanobis norm, and the squared distance in the scale that drift accounts for."""
     explained = usual = 0.0
@@ -195,7 +195,7 @@ def residual_norm(
 
 
 @inner
-def standardise(residuals: Residuals, work: Array, _RELATED: float) -> None:
+def standardise(residuals: Residuals, work: Array) -> None:
     """Leave in `work` what the other signals cannot foretell of each value and each prediction.
 
     These are Hawkins' (1991) regression-adjusted variables.
@@ -209,7 +209,7 @@ def standardise(residuals: Residuals, work: Array, _RELATED: float) -> None:
     _fill_gaps(precision, work[VALUE], work[_STANDARD])
     for j in range(len(precision)):
         work[ADJUSTED, j] = work[ADJUSTED_PREDICTED, j] = np.nan
-        if precision[j, j] > _RELATED and not math.isnan(work[VALUE, j]):
+        if not math.isnan(work[VALUE, j]):
             unit = 1 / math.sqrt(precision[j, j])
             aside = dot(precision[j], work[_ASIDE])
             work[ADJUSTED, j] = unit * (dot(precision[j], work[_STANDARD]) - aside)
@@ -282,7 +282,9 @@ def discard(residuals: Residuals) -> None:
 
 
 @inner
-def follow(residuals: Residuals, work: Array, smoothed: float, sudden: float, withheld: bool) -> None:
+def follow(
+    residuals: Residuals, work: Array, smoothed: float, sudden: float, withheld: bool
+) -> None:
     """Move on past the record in `work`."""
     residuals.totals[0].volatility = smoothed
     for j, signal in enumerate(residuals.signals):
@@ -310,7 +312,9 @@ def excuse(residuals: Residuals, work: Array, charts: Array, sudden: float) -> N
     for j in range(len(residuals.signals)):
         furthest, has_cause = max(furthest, abs(work[_STANDARD, j])), has_cause or charts[j].alarmed
     for j, signal in enumerate(residuals.signals):
-        is_blameless = not charts[j].alarmed if has_cause else abs(work[_STANDARD, j]) < furthest / 2
+        is_blameless = (
+            not charts[j].alarmed if has_cause else abs(work[_STANDARD, j]) < furthest / 2
+        )
         step = work[VALUE, j] - signal.last
         if is_blameless and abs(step) < sudden * signal.step_deviation * signal.deviation:
             signal.unseen += step * (signal.memory > _SLOW)
