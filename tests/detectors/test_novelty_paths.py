@@ -1,74 +1,107 @@
-"""Every way through `NoveltyDetector` gives the same answers, and they are the formulas'."""
+"""Every way through `NoveltyDetector` gives the same answers, bit for bit."""
 
+import functools
+import os
+import pickle
+import subprocess
+import sys
 from datetime import timedelta
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from streamnovelty import NoveltyDetector, storage
-from tests.naive.lof import NaiveLOF
-from tests.naive.novelty import raw_score, tail_score
-from tests.vectors import KINDS, in_pieces, stream
+from streamnovelty import NoveltyDetector
+from streamnovelty.neighbors import engine
+from tests.novelty.messy import COUNT, FAULT, FROZEN, LASTING, messy, reloaded
+
+SETTINGS = {
+    "count": {"window": 300},
+    "tiny": {"window": 24, "adapt_after": 100},
+    "duration": {"window": timedelta(minutes=20)},
+    "series": {"window": 300, "timeseries": True},
+    "all": {"window": None, "alert_rate": 0.02, "adapt_after": 300},
+    "approximate": {"window": 300, "index": "approximate"},
+}
+every_setting = pytest.mark.parametrize("name", SETTINGS)
 
 
-def messy(count):
-    """Drift, gaps, blanks, fields that come and go, ids, categories, vectors and faults."""
-    rng, records = np.random.default_rng(0), []
-    for i in range(count):
-        record = {"level": rng.normal() * (1 + i / 100), "n": int(rng.poisson(0.1)), "id": f"r{i}"}
-        record["mode"] = str(rng.choice(["a", "b", "c", f"odd{i}"], p=[0.5, 0.3, 0.19, 0.01]))
-        record["vector"] = rng.normal(size=16).tolist() if rng.random() < 0.9 else None
-        record |= {f"guest{i // 250}": rng.normal()} if i % 250 > 180 else {}
-        record |= {"level": 500.0 + i} if i % 170 == 169 else {}
-        records.append({"level": None} if i % 97 == 96 else record)
-    return records
+@pytest.fixture(autouse=True)
+def _approximate_early(monkeypatch):
+    monkeypatch.setitem(engine.MOST_EXACT, "approximate", 100)
 
 
-SETTINGS = [
-    {"window": 300},
-    {"window": timedelta(minutes=20)},
-    {"window": 300, "timeseries": True},
-    {"window": None, "alert_rate": 0.02},
-]
+@functools.cache
+def stream(name):
+    return messy(600 if name == "series" else 5)
 
 
-@pytest.mark.parametrize("settings", SETTINGS, ids=str)
-def test_batches_and_reloads_equal_the_loop(settings):
-    records, times = messy(1100), (np.arange(1100) * 5 + (np.arange(1100) > 520) * 9000).tolist()
-    labels = [None] * 600 + ["a"] * 50 + ["b", "a"] * 225
-    looped, batched = NoveltyDetector(**settings), NoveltyDetector(**settings)
-    expected, found = [], []
-    for x, y, t in zip(records, labels, times, strict=True):
-        expected += looped.assess_many([x], t=[t])
-        assert looped.score_one(x, t=t) == expected[-1].score
-        looped.learn_one(x, y, t=t)
-    for rows in [*in_pieces(500), *map(slice, range(500, 1100, 4), range(504, 1104, 4))]:
-        found += batched.assess_learn_many(records[rows], labels[rows], times[rows])
-        if rows.start % 3:
-            batched = NoveltyDetector.from_state(storage.loads(storage.dumps(batched.to_state())))
-    assert found == expected
-    assert sum(bool(assessment.explanation) for assessment in found) >= 4
-    assert batched.nbytes == looped.nbytes
+@functools.cache
+def looped(name):
+    """The assessments of the plain loop, and the detector after it."""
+    detector, found = NoveltyDetector(**SETTINGS[name]), []
+    for i, (x, y, t) in enumerate(zip(*stream(name), strict=True)):
+        detector.freeze(i in FROZEN)
+        found += detector.assess_learn_many([x], [y], [t])
+    return found, detector
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_scores_follow_from_the_scaled_window(kind):
-    points, detector = stream(kind, 560), NoveltyDetector(window=120)
-    reference = detector._intake.reference
-    for start in range(20, 560, 60):
-        detector.learn_many(points[max(start - 60, 0) : start])
-        rows, notes = reference.records.take(np.arange(reference.first, start))
-        window, query = reference.space.scale.apply(rows), points[start]
-        scaled = reference.space.scale.apply(np.array([query]))[0]
-        (verdict,) = detector._intake.judge_one(query, None)
-        assert verdict.lof == pytest.approx(NaiveLOF(window, 20, limit=20).score(scaled), rel=1e-6)
-        if kind not in ("tied", "one-hot"):  # There, which tied records are walked is not defined.
-            assert verdict.raw == pytest.approx(raw_score(window, notes["rank"], scaled), rel=1e-5)
-        if verdict.ready:
-            state = reference.to_state()
-            plain = tail_score(state["plain"]["values"], verdict.raw)
-            lone = tail_score(state["lone"]["values"], verdict.nearest_distance, 0.08)
-            assert verdict.score == pytest.approx(max(plain, lone - 2), rel=1e-4)
+def pieces(longest):
+    cuts = np.random.default_rng(longest).integers(1, longest, COUNT).cumsum()
+    cuts = sorted({0, FROZEN.start, FROZEN.stop, COUNT, *cuts[cuts < COUNT].tolist()})
+    return [slice(*each) for each in pairwise(cuts)]
+
+
+def test_the_stream_takes_the_paths_that_it_is_meant_to():
+    found, detector = looped("count")
+    model = detector._intake.model
+    assert found[FAULT.stop - 1].in_incident
+    assert any(each.adapted for each in found[LASTING:])
+    assert model.reference.room == 0
+    assert model.fields.muted
+    assert "gone" not in looped("tiny")[1].fields
+    assert looped("approximate")[1]._intake.model.reference.space.engine.header.approximate
+
+
+@every_setting
+@pytest.mark.parametrize(
+    ("copied", "longest"),
+    [(lambda same: same, 400), (reloaded, 20), (lambda d: pickle.loads(pickle.dumps(d)), 90)],
+    ids=["batches", "reloads", "pickles"],
+)
+def test_batches_and_copies_equal_the_loop(name, copied, longest):
+    (expected, original), detector = looped(name), NoveltyDetector(**SETTINGS[name])
+    for rows in pieces(longest):
+        detector.freeze(rows.start in FROZEN)
+        found = detector.assess_learn_many(*(column[rows] for column in stream(name)))
+        assert found == expected[rows], rows
+        detector = copied(detector)
+    assert detector.nbytes == original.nbytes
+
+
+@every_setting
+def test_questions_between_the_records_change_nothing(name):
+    (records, labels, times), detector = stream(name), NoveltyDetector(**SETTINGS[name])
+    for i, (x, expected) in enumerate(zip(records, looped(name)[0], strict=True)):
+        detector.freeze(i in FROZEN)
+        t, other = times[i], {"stranger": 1.0, **records[i // 2]}
+        if i % 3 == 0:
+            assert detector.score_one(x, t=t) == expected.score, i
+        if i % 7 == 0:
+            assert detector.score_many([other, x], t=[times[-1], t])[1] == expected.score, i
+        if i % 11 == 0:
+            detector.explain_one(other, t=times[0])
+        if i % 5 == 0:
+            assert detector.assess_many([x], t=[t]) == [expected], i
+        detector.learn_one(x, labels[i], t=t)
+
+
+def test_no_index_is_out_of_bounds_with_the_jit_off():
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-m", "tests.novelty.uncompiled"]
+    environment, root = os.environ | {"NUMBA_DISABLE_JIT": "1"}, Path(__file__).parents[2]
+    done = subprocess.run(command, env=environment, cwd=root, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_an_earlier_burst_is_not_what_a_later_one_is_expected_to_be():

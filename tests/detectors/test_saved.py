@@ -7,20 +7,66 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
-from streamnovelty import load, storage
+from streamnovelty import NoveltyDetector, load, storage
 from streamnovelty.errors import InputError, StateError
-from tests.fixtures.make_models import MODELS, SAVED, feed, path_of
+from tests.fixtures.make_models import MODELS, SAVED, feed, path_of, records
 
 every_model = pytest.mark.parametrize("name", MODELS)
+# Format 1 held another method's statistics, so only their records carry over.
+MIGRATED = ("novelty", "series")
+migrated = pytest.mark.parametrize("name", MIGRATED)
 
 
-@every_model
-@pytest.mark.parametrize("version", range(1, storage.VERSION + 1))
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        (name, version)
+        for name in MODELS
+        for version in range(2 if name in MIGRATED else 1, storage.VERSION + 1)
+    ],
+)
 def test_a_saved_model_goes_on_as_a_fresh_replay_does(name, version):
     expected = feed(name, MODELS[name](), 0, SAVED + 100)[SAVED:]
     scores = feed(name, load(path_of(name, version)), SAVED, SAVED + 100)
     assert scores == pytest.approx(expected, rel=1e-4, abs=1e-6)
+
+
+@migrated
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_detector_of_format_1_opens_whole(name, frozen):
+    old = storage.read(path_of(name, 1)) | {"frozen": frozen}
+    detector = NoveltyDetector.from_state(old)
+    new, stored = detector.to_state(), old["records"]
+    order = np.argsort(new["records"]["notes"]["number"])
+    for note in ("time", "label"):
+        assert_array_equal(new["records"]["notes"][note][order], stored[note])
+    for before, now in zip(old["fields"], new["fields"], strict=True):
+        assert list(before[:2]) == now[:2]
+        assert_array_equal(new["records"]["rows"][order, now[2]], stored["rows"][:, before[2]])
+    assert (new["texts"], detector.frozen) == (old["texts"], frozen)
+    assert [detector.assess_one(x).label for x in records(name, SAVED, SAVED + 2)] == [0, 1]
+
+
+@migrated
+def test_a_detector_of_format_1_judges_at_once(name):
+    detector, steps = load(path_of(name, 1)), np.arange(SAVED, SAVED + 100)
+    ordinary = records(name, SAVED, SAVED + 100)
+    gross = detector.assess_one(ordinary[0] | {"a": 50.0}, t=60.0 * SAVED)
+    assert (gross.ready, gross.novel, gross.in_incident) == (True, True, True)
+    found = detector.assess_learn_many(ordinary, t=60.0 * steps)
+    assert all(each.ready and not each.in_incident for each in found)
+    assert sum(each.novel for each in found) <= 3  # A fresh replay marks two as well.
+
+
+@migrated
+def test_a_detector_of_format_1_is_saved_in_todays(name, tmp_path):
+    detector = load(path_of(name, 1))
+    detector.save(tmp_path / "model")
+    assert (tmp_path / "model").read_bytes()[len(storage.MAGIC)] == storage.VERSION
+    scores = [feed(name, each, SAVED, SAVED + 200) for each in (detector, load(tmp_path / "model"))]
+    assert_array_equal(*scores)
 
 
 def test_a_later_format_asks_for_an_upgrade(monkeypatch):

@@ -1,18 +1,19 @@
-"""The fitted scale, against its naive twin, and the links between features."""
+"""The fitted scale, against its naive twin."""
 
 import numpy as np
 import pytest
 
 from streamnovelty.features.fields import NUMBER, Fields
 from streamnovelty.features.fit import fit_scale, has_moved
-from tests.naive.novelty import scaled
+from streamnovelty.features.rhythm import ADJUSTED, DERIVED
+from tests.naive.scale import scaled
 
 
-def fitted(rows, derived=0):
+def fitted(rows, derived=0, current=None):
     fields = Fields(derived)
     for name in range(rows.shape[1] // (1 + derived)):
         fields.add(name, NUMBER)
-    return fit_scale(fields, rows)
+    return fit_scale(fields, rows, np.ones(len(rows), bool) if current is None else current)
 
 
 def mixed(rng, count):
@@ -35,38 +36,33 @@ def test_coordinates_equal_the_twins(seed, count):
     rng = np.random.default_rng(seed)
     window, queries = mixed(rng, count), np.nan_to_num(mixed(rng, 20))
     queries[0] += 5
-    plain, series = fitted(window).apply(queries), fitted(window, 3).apply(queries)
-    compared = [0, 1, 2, 4, 5, 6]
-    for i, query in enumerate(queries):
-        assert plain[i, 1:9] == pytest.approx(scaled(window, query))
-        assert series[i, 1:7] == pytest.approx(scaled(window[:, compared], query[compared], 0.98))
+    expected = np.array([scaled(window, query) for query in queries])
+    assert fitted(window).apply(queries)[:, 1:] == pytest.approx(expected)
+    series = fitted(as_adjusted(window), DERIVED).apply(as_adjusted(queries))
+    assert series[:, 1:] == pytest.approx(expected)
 
 
-def twins(seed=0):
-    a, noise, other = np.random.default_rng(seed).normal(size=(3, 1000))
-    return np.column_stack([a, other, 32 - 1e6 * (a + 0.05 * noise)])
+def as_adjusted(values):
+    rows = np.random.default_rng(0).normal(size=(len(values), values.shape[1] * (1 + DERIVED)))
+    rows[:, ADJUSTED :: 1 + DERIVED] = values
+    return rows
 
 
-def test_a_pair_is_linked_through_gaps_and_glitches():
-    rows = twins()
-    rows[::7, 0], rows[::200, 2] = np.nan, 1e150
-    scale = fitted(rows)
-    assert scale.links[["follower", "leader"]].tolist() == [(3, 1)]
-    agreeing, apart, gap = scale.apply(np.array([[1, 0, -1e6], [1, 0, 1e6], [np.nan, 0, 1e6]]))
-    assert abs(agreeing[-1]) < 1
-    assert abs(apart[-1]) > 20
-    assert gap[-1] == 0
+def test_retained_records_set_no_unit_but_that_of_a_field_that_only_they_have():
+    rows, current = np.random.default_rng(0).normal(size=(400, 2)), np.arange(400) >= 100
+    rows[~current] *= 50
+    rows[current, 1] = np.nan
+    expected = *scaled(rows[current, :1], [3.0]), *scaled(rows[~current, 1:], [3.0])
+    assert fitted(rows, 0, current).apply(np.full((1, 2), 3.0))[0, 1:] == pytest.approx(expected)
 
 
-def test_features_that_only_drift_or_shift_together_are_not_linked():
-    noise, steps = np.random.default_rng(0).normal(size=(1000, 4)), np.arange(1000)[:, None]
-    assert len(fitted(noise.cumsum(axis=0)).links) == 0
-    assert len(fitted(noise + 50 * (steps > 600)).links) == 0
+@pytest.mark.parametrize("unit", [1e-200, 1e140])
+def test_coordinates_are_free_of_units(unit):
+    rows = np.random.default_rng(0).lognormal(size=(300, 3))
+    assert fitted(rows * unit).apply(rows * unit) == pytest.approx(fitted(rows).apply(rows))
 
 
-def test_a_scale_has_moved_for_a_new_unit_or_a_lost_link_but_not_for_chance():
-    scale, unlinked = fitted(twins()), twins()
-    unlinked[:, 0] = twins(1)[:, 0]
-    assert not has_moved(scale, fitted(twins(1)))
-    assert has_moved(scale, fitted(twins() * [1, 2, 1]))
-    assert has_moved(scale, fitted(unlinked))
+def test_a_scale_has_moved_for_a_new_unit_but_not_for_chance():
+    rows, others = np.random.default_rng(0).normal(size=(2, 1000, 3))
+    assert not has_moved(fitted(rows), fitted(others))
+    assert has_moved(fitted(rows), fitted(rows * [1, 2, 1]))

@@ -1,0 +1,67 @@
+"""Control charts, recurrence and the alarm rule, in plain Python."""
+
+import numpy as np
+from scipy import stats
+
+
+def t_surprise(t, freedom):
+    return -(np.log(2) + stats.t.logsf(t, freedom)) / np.log(10)
+
+
+def averages(values, span, error, clip, refutation):
+    """An EWMA, which starts again once "no shift" is so much likelier than its own shift."""
+    found, average, doubt = [], 0.0, 0.0
+    deviation = error * np.sqrt(2 * span - 1)
+    for value in np.clip(values, -clip, clip):
+        if abs(average) > 2 * error:
+            unshifted, shifted = stats.norm.logpdf(value, [0, average], deviation)
+            doubt = max(doubt + unshifted - shifted, 0)
+        else:
+            doubt = 0.0
+        if doubt > refutation:
+            average = doubt = 0.0
+        average = (1 - 1 / span) * average + value / span
+        found.append(average)
+    return np.array(found)
+
+
+def learnt_error(blocks, span, memory, records_per_span, kurtosis_weight):
+    """The standard error and its degrees of freedom, from blocks of a chart's averages."""
+    sizes = np.array([len(block) for block in blocks])
+    rates = np.minimum(sizes / np.minimum(sizes.cumsum() / 2, memory), 1)
+    weights = [rate * np.prod(1 - rates[i + 1 :]) for i, rate in enumerate(rates)]
+    squares = np.array([np.mean(block**2) for block in blocks])
+    mean, white = weights @ squares, 1 / (2 * span - 1)
+    variance = max(mean, white / 2)
+    scatter = max(weights @ squares**2 - mean**2, 0)
+    lagged = max(weights @ (squares * np.r_[squares[0], squares[:-1]]) - mean**2, 0)
+    each = 2 * mean**2 / (scatter + 2 * lagged + 1e-30) / sizes[-1]
+    known = min(each, 2 * white / variance, records_per_span / span) * 1.5 * sizes[-1] / rates[-1]
+    kurtosis = weights @ np.array([np.mean(block**4) for block in blocks]) / variance**2
+    tailed = 4 + 6 / max(kurtosis - 3, 1e-3)
+    return np.sqrt(variance), 1 / (1 / max(known, 1) + kurtosis_weight / tailed)
+
+
+def recurrence(numbers, points, point, radius, now, window, run_length):
+    """`numbers` and `points` are those of the witnesses."""
+    near = numbers[(np.linalg.norm(points - point, axis=1) < radius) & (numbers >= now - window)]
+    if len(near) <= run_length:
+        return 0.0
+    since, before = now - near.min(), min(near.min(), window)
+    return -np.log10((since / (since + before)) ** (len(near) / run_length - 1))
+
+
+def incidents(evidence, level, calm, extreme, calm_records, longest):
+    """Whether one is open at each record."""
+    is_open, closed, needed = np.zeros(len(evidence), bool), -1, 0
+    while len(later := np.flatnonzero(evidence[closed + 1 :] >= level)):
+        first = closed + 1 + later[0]
+        needed = min(2 * needed, longest) if later[0] < 2 * needed else calm_records
+        closed, last_high = len(evidence), first
+        for i in range(first + 1, len(evidence)):
+            last_high = i if evidence[i] > min(extreme, level) else last_high
+            if (evidence[last_high + 1 : i + 1] < min(calm, level)).sum() >= needed:
+                closed = i
+                break
+        is_open[first:closed] = True
+    return is_open

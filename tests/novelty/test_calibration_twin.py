@@ -1,0 +1,50 @@
+"""Calibration against its naive twin."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from streamnovelty.novelty import calibration
+from streamnovelty.novelty.calibration import Calibration
+from streamnovelty.novelty.members import DISTANCE, MEMBERS, VOLATILITY
+from streamnovelty.novelty.parameters import PLAIN
+from tests.compiled import exposed
+from tests.naive import calibration as naive
+
+surprise = exposed(calibration.surprise)
+
+
+def histories(count):
+    noise = np.random.default_rng(count).normal(size=(5, count))
+    gappy = np.where(noise[4] > 0, noise[0], np.nan)
+    kinds = noise[0], lfilter([1], [1, -0.9], noise[1]), noise[2].round(), np.exp(noise[3])
+    return np.resize(np.array([*kinds, np.ones(count), gappy], np.float32), (MEMBERS, count))
+
+
+@pytest.mark.parametrize("count", [0, 11, 12, 48, 500, 6000])
+def test_surprises_equal_the_twins_and_never_fall(count):
+    history = histories(count)
+    fitted = Calibration.fit(history, False)
+    for member, own in enumerate(history):
+        values = np.sort(np.r_[np.sort(own)[-20:], own[:10], -9, 1.001, 3, 5, 9, 200, np.nan])
+        values = values.astype(np.float32)
+        found = np.array([surprise(fitted, member, v, PLAIN.least_spread) for v in values])
+        expected = [naive.surprise(own, value, PLAIN.least_spread) for value in values]
+        assert found == pytest.approx(expected, rel=1e-4, abs=1e-9)
+        assert (np.diff(found[~np.isnan(values)]) >= 0).all()
+
+
+@pytest.mark.parametrize("count", [100, 3000])
+def test_run_lengths_and_multiplicity_equal_the_twins(count):
+    history = histories(count)
+    fitted = Calibration.fit(history, False)
+    assert fitted.tails["run_length"] == pytest.approx(list(map(naive.run_length, history)))
+    assert 10**fitted.multiplicity == pytest.approx(
+        naive.chances(history[DISTANCE + 1 : VOLATILITY])
+    )
+
+
+def test_scores_that_each_come_eight_times_have_that_run_length():
+    history = np.random.default_rng(0).normal(size=(MEMBERS, 3000)).astype(np.float32)
+    fitted = Calibration.fit(history.repeat(8, axis=1), False)
+    assert fitted.tails["run_length"] == pytest.approx(8, rel=0.1)
