@@ -1,6 +1,8 @@
 """Fields that only rise. Every value of one is new, so it is watched by its increments."""
 
 import math
+import re
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ _RISES_OF_A_COUNT, _RISES_OF_A_MEASURE = 5, 128
 _TO_BECOME, _TO_STAY = 50, 8
 # An interval this many times the usual one is a gap, whose increment is spread over it.
 _GAP = 1.5
+_TIME_NAME = re.compile(r"(?i:time|date|epoch|stamp|(^|[\W_])(t|ts|at)$)|[a-z]At$").search
 
 COUNTER = record(total="i8", rate="i8", last="f8", time="f8", skipped="f8", interval="f8")
 
@@ -35,26 +38,29 @@ class Rates:
         """The next record does not follow on from the last."""
         self._counters["last"] = self._counters["time"] = np.nan
 
-    def review(self, rows: Array, numbers: Array) -> list[tuple[Field, Field]]:
-        """Judge by the latest `rows`, in order. Returns each new counter with its rate field."""
+    def review(self, rows: Array, numbers: Array, normal: Array) -> list[tuple[Field, Field]]:
+        """Judge by the latest `rows`, in order. Returns each new counter with its rate field.
+
+        A field that has fallen in the `normal` rows is running away, and is no counter.
+        """
         fields, found = self._fields, []
         candidates = [field for field in fields if field.kind in (NUMBER, QUOTED)]
-        values = rows[:, [field.start for field in candidates]]
-        rises, falls = np.zeros((2, len(candidates)), np.int64)
-        _count_steps(np.ascontiguousarray(values), rises, falls)
-        muted = {field.start for field in candidates} & fields.muted
-        for i in np.flatnonzero((rises > 0) | (falls > 0) if muted else falls < rises).tolist():
-            field = candidates[i]
-            if field.start in muted:
+        values = np.ascontiguousarray(rows[:, [field.start for field in candidates]])
+        (rises, falls), (_, usual_falls) = _steps(values), _steps(values[normal])
+        watched = set(self._counters["total"].tolist())
+        muted = {field.start for field in candidates} & watched
+        is_rising = (rises > 0) & (_TO_BECOME * np.maximum(falls, usual_falls) <= rises)
+        for i in range(len(candidates)) if fields.muted else np.flatnonzero(is_rising).tolist():
+            field, present = candidates[i], ~np.isnan(values[:, i])
+            if field.start in watched:
                 if _TO_STAY * falls[i] > max(rises[i], _TO_STAY):
                     muted.remove(field.start)
-            elif _TO_BECOME * falls[i] <= rises[i]:
-                present = ~np.isnan(values[:, i])
+            elif (is_rising[i] or field.start in fields.muted) and present.any():
                 own = values[present, i]
                 needed = _RISES_OF_A_MEASURE if (own % 1).any() else _RISES_OF_A_COUNT
-                if _is_clock(own) or _is_row_number(own, numbers[present]):
+                if _is_row_number(own, numbers[present]) or _is_clock(field.name, own):
                     muted.add(field.start)
-                elif rises[i] >= needed and fields.width + 1 + fields.derived <= MOST_COLUMNS:
+                elif is_rising[i] and rises[i] >= needed and fields.width + 3 <= MOST_COLUMNS:
                     muted.add(field.start)
                     found.append((field, fields.rate_of(field) or fields.add(field.name, RATE)))
         fields.muted = muted
@@ -81,14 +87,23 @@ def past_rates(totals: Array, numbers: Array) -> Array:
     return rates
 
 
-def _is_clock(values: Array) -> bool:
-    """Epoch time, in seconds or in any thousandth of them."""
-    low, high = values.min(), values.max()
-    return any(1e9 < low / unit < 4e9 for unit in (1, 1e3, 1e6, 1e9)) and high < 1.001 * low
+def _is_clock(name: Hashable, values: Array) -> bool:
+    """Epoch time, in seconds or in any thousandth of them. Bytes can have that size too."""
+    is_time = any(1e9 < values[0] / unit < 4e9 for unit in (1, 1e3, 1e6, 1e9))
+    return is_time and _TIME_NAME(str(name)) is not None
 
 
 def _is_row_number(values: Array, numbers: Array) -> bool:
-    return bool(np.abs(values - numbers).max() <= 2)
+    """It may have run a little ahead, past records that were refused."""
+    ahead = values - numbers
+    return bool(ahead.min() >= -1 and ahead.max() <= 2 + numbers.max() / 100 and np.ptp(ahead) < 8)
+
+
+def _steps(values: Array) -> Array:
+    """How often each column rises, and how often it falls."""
+    steps = np.zeros((2, values.shape[1]), np.int64)
+    _count_steps(values, steps[0], steps[1])
+    return steps
 
 
 @entry

@@ -117,6 +117,8 @@ class Rhythm:
         if any(field.length != 1 + DERIVED for field in self._followed):
             raise StateError("the saved rhythm does not fit the saved fields")
         self._profiles[:] = from_columns(state["profiles"], PROFILE, _UNKNOWN_AT_FIRST)
+        if (self._profiles["reach"] < 0).any():
+            raise StateError("the saved rhythm is inconsistent")
         self._lead, self._offset = map(float, state["clock"])
 
 

@@ -14,7 +14,7 @@ _FURTHEST = 1e100
 _LEVEL_STEP = 2.0
 
 # A coordinate is (x - centre) * gain, plus `jump` in the same direction for any move at all.
-# A negative `jump` makes a dead zone about the centre. A constant has no gain, and its jump grows
+# A negative `jump` makes a dead zone above the centre, and is no discount below it. A constant has no gain, and its jump grows
 # with the order of magnitude of the move.
 AXIS = record(source="i8", centre="f8", gain="f8", jump="f8")
 # A category's coordinates run from `first` to `stop`. The first is `unseen` for a value that is
@@ -61,7 +61,7 @@ def apply_scale(scale: Scale, rows: Array, points: Array) -> None:
             if abs(move) <= SAME * abs(axis.centre):
                 point[1 + j] = 0.0
             elif move == move:
-                size = abs(move) * axis.gain + axis.jump
+                size = abs(move) * axis.gain + (axis.jump if move > 0 else abs(axis.jump))
                 if axis.gain == 0:
                     orders = math.log10(1 + min(abs(move) / (abs(axis.centre) or 1.0), _FURTHEST))
                     size += max(axis.jump - 1, 0.0) * orders

@@ -25,7 +25,7 @@ def hold(
 ) -> None:
     """Put a record in quarantine. `opens` says that it has opened an episode."""
     p, progress, held = state.p, state.progress[0], state.quarantine
-    verdict, arrival, radius = batch.verdicts[i], batch.arrivals[i], batch.geometry[i].radius
+    verdict, arrival, radius = batch.verdicts[i], batch.arrivals[i], batch.geometry[i].closest[1]
     in_episode, stirring = state.alarms[EPISODE].open, verdict.shift > p.stirring
     if opens:
         progress.pattern = quarantine.join_pattern(held, point, radius, progress.seen)
@@ -40,8 +40,6 @@ def hold(
     is_outlier = progress.run > 0 and (in_episode or progress.run <= LONE_RUN)
     suspect = shifted or (is_outlier and not trusted)
     pattern = progress.pattern if suspect and in_episode else NO_PATTERN
-    if suspect and not in_episode and verdict.recurrence >= p.most_added:
-        pattern = quarantine.join_pattern(held, point, radius, progress.seen)
     # Suspects that a slow signal brings one after another are not separate occasions.
     witness = suspect and progress.run == 1 and not residual.is_slow(state.residuals, batch.work)
 

@@ -17,6 +17,7 @@ from streamnovelty.novelty.parameters import Parameters
 # Raw scores are compared as log(_OFFSET + raw): about linear near a usual move, and log beyond.
 _OFFSET = 2.0
 _FEWEST, _ANCHOR, _GAPS, _TIE_GAP = 12, 12, 60, 0.05
+_WIDEST_TYPICAL_GAP = 0.15
 # The tail's index is given this many observations beyond those that it has.
 _PRIOR_GAPS = 3.0
 # The fitted tail is believed for this many decades, whatever `least_spread` says.
@@ -32,6 +33,7 @@ TAIL = record(
     anchor="i8",  # the tail starts at the value of this rank from the top
     gaps="f8",  # independent observations of its spread
     spread="f8",
+    typical_spread="f8",  # the same, but blind to one wide gap, such as that below a rare mode
     run_length="f8",  # of high scores
 )
 
@@ -95,12 +97,11 @@ def combine(
     their number, so they are stronger evidence than their surprise.
     """
     # The local members show a heavy tail only far out. The neighbour distance shows it at once.
-    least_spread = min(
-        max(calibration.tails[DISTANCE].spread, p.least_spread[0]), p.least_spread[1]
-    )
+    least_spread = max(p.heavy_tail * calibration.tails[DISTANCE].typical_spread, p.least_spread)
     highest = evidence = total = weights = 0.0
     for member in range(BY_CLASS):
         say = min(max(2 * (memory - _LEAST_MEMORY), 0.0), 1.0) if member == VOLATILITY else 1.0
+        say *= not math.isnan(raw[member])
         own, cap = say * surprise(calibration, member, raw[member], least_spread), p.caps[member]
         weight = p.weights[member] if cap > 0 else 0.0
         total, weights = total + weight * min(own, cap), weights + weight * say
@@ -132,9 +133,12 @@ def _fit_tails(history: Array, ordered: Array, tails: Array) -> None:
             continue
         tail.run_length = _run_length(history[member], values[count - count // 8])
         tail.anchor = min(_ANCHOR, 3 + count // 100)
-        gaps, total = min(int(_GAPS * tail.run_length), count // 6), 0.0
+        gaps, total, typical = min(int(_GAPS * tail.run_length), count // 6), 0.0, 0.0
         for place in range(tail.anchor, tail.anchor + gaps):
-            total += place * (values[count - place] - values[count - place - 1]) or _TIE_GAP
+            gap = values[count - place] - values[count - place - 1]
+            total += place * gap or _TIE_GAP
+            typical += place * min(gap, _WIDEST_TYPICAL_GAP)
+        tail.typical_spread = typical / gaps
         tail.gaps, tail.spread = gaps / tail.run_length + _PRIOR_GAPS, total / gaps
 
 

@@ -73,5 +73,5 @@ def score(verdict: np.record, peak: float, p: Parameters) -> float:
     """
     if verdict.shift > max(peak, p.alarm):
         return float(max(verdict.surprise, verdict.shift))
-    lift = 2 * max(verdict.shift - p.stirring, 0.0)
+    lift = 2 * max(verdict.shift - p.lift_from, 0.0)
     return float(max(verdict.surprise, p.most_added * lift / (lift + p.most_added)))

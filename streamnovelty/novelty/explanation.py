@@ -101,7 +101,8 @@ def _weigh_signals(residuals: Residuals, row: Array, typical: Array, by_column: 
     Each field that is singled out gets, in `typical`, the value that the others call for.
     """
     columns, deviations = residuals.signals["column"], residuals.signals["residual_deviation"]
-    z = np.clip((row[columns] - typical[columns]) / deviations, -1e100, 1e100)
+    with np.errstate(over="ignore"):
+        z = np.clip((row[columns] - typical[columns]) / deviations, -1e100, 1e100)
     free, precision = np.isnan(z), residuals.local.precision
     z[free] = 0
     shares, singled_out = z * z, []

@@ -27,8 +27,7 @@ GEOMETRY = record(
     distance="f8",  # to the nearest trusted records
     variance="f8",  # of the Gaussian process, as a distance
     by_class="f8",  # NaN if no neighbour has a class
-    radius="f8",  # the distance of the second nearest
-    cover="f8",  # that of the third
+    closest=("f8", NEAREST_KEPT),  # the distances of the nearest records
     spread="f8",  # the mean squared distance of the local model's records
     label="i4",  # of the nearest labelled neighbour
     nearest=("i8", NEAREST_KEPT),  # positions in the reference, or -1
@@ -124,10 +123,8 @@ def _walk(
             sample = sample_at(window, number)
             share = min(notes[(number + offset) % len(notes)].trust, left)
             total, left, furthest = total + share * link.distance, left - share, link.distance
-            if walked < 2:
-                geometry.radius = link.distance
-            if walked < 3:
-                geometry.cover = link.distance
+            for i in range(walked, NEAREST_KEPT):
+                geometry.closest[i] = link.distance
             if walked < wanted:
                 copies, label = copies + 1, label or sample.label
             geometry.label = geometry.label or sample.label

@@ -41,10 +41,10 @@ def migrate(
 
     if rhythm:
         rhythm.start_from(state["history"]["visits"], state["history"]["errors"])
-    rates.review(rows, arrivals["number"])
+    rates.review(rows, arrivals["number"], np.ones(stored, bool))
     rows, times = widened(rows, fields.width), arrivals["time"].tolist()
     rates.fill(rows, times, True)
     if rhythm:
         rhythm.fill(rows, times, False)
     model.relearn(rows, arrivals)
-    model.restart()
+    model.forget_evidence()

@@ -77,6 +77,10 @@ class Model:
         waiting = (self.quarantine.size.item() + self.until_review) * 24 * self.fields.width
         return int(self.reference.nbytes + self.statistics.nbytes + waiting)
 
+    @property
+    def in_episode(self) -> bool:
+        return bool(self._alarms["open"][EPISODE])
+
     def configure(self, budget: tuple[float, float], adapt_after: tuple[float, float]) -> None:
         self._budget, self._adapt_after, self._state = budget, adapt_after, None
 
@@ -102,17 +106,17 @@ class Model:
     def review(self, fields_changed: bool) -> None:
         """Call once `until_review` records have been learnt, and their verdicts explained."""
         self._review_quarantine(self._settled())
-        pattern, episode = int(self._progress["pattern"][0]), self._alarms[EPISODE]
+        pattern = int(self._progress["pattern"][0])
         records, seconds = self._admission.patterns.get(pattern, (0, 0))
         most_records, most_seconds = self._adapt_after
         if most_records == math.inf > most_seconds and not self._progress[0].interval > 0:
             most_records = self.window
-        if episode["open"] and records and (records >= most_records or seconds >= most_seconds):
+        if self.in_episode and records and (records >= most_records or seconds >= most_seconds):
             self.adopt(self.quarantine.held()[0]["pattern"] == pattern)
         self._follow_reference(fields_changed)
         self._every = min(max(1 << self.seen.bit_length() >> 3, _FIRST_REVIEW), REVIEW_EVERY)
         # A full reference takes few records, and waiting for more saves time.
-        if self.reference.room == 0 and self.seen > USUAL_WINDOW and not episode["open"]:
+        if self.reference.room == 0 and self.seen > USUAL_WINDOW and not self.in_episode:
             self._every *= _PATIENCE
 
     def settle(self) -> None:
@@ -147,7 +151,7 @@ class Model:
             self.statistics.follow_scale(self.reference.space.scale, self.fields)
             self.statistics.centre_on(rows[is_relearnt])
         self.relearn(rows[is_relearnt], entries[is_relearnt])
-        self.restart()
+        self.forget_evidence()
         self._progress["adapted"] = reports
 
     def relearn(self, rows: Array, notes: Array) -> None:
@@ -170,7 +174,12 @@ class Model:
             self._progress[["time", "interval", "intervals"]] = pace
 
     def restart(self) -> None:
-        """Forget the evidence so far, as the next record does not follow on from the last."""
+        """The next record does not follow on from the last."""
+        self.forget_evidence()
+        self.statistics.residuals.restart()
+        self._progress["time"] = np.nan
+
+    def forget_evidence(self) -> None:
         self._alarms[:] = 0
         self.statistics.charts["average"] = self.statistics.charts["alarmed"] = 0
         for name in ("alarming", "run", "shift", "peak", "adapted"):
@@ -240,7 +249,7 @@ class Model:
     def _settled(self) -> int:
         """How many entries come before those that wait for a stirring shift to fade or alarm."""
         entries = self.quarantine.held()[0]
-        if not self._progress["shift"][0] > self._p.stirring or self._alarms["open"][EPISODE]:
+        if not self._progress["shift"][0] > self._p.stirring or self.in_episode:
             return len(entries)
         is_settled = ~entries["stirring"] | entries["reviewed"] | entries["trusted"]
         is_settled |= entries["number"] < self.seen - longest_wait(self.seen)

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 class Parameters(NamedTuple):
     # Scores.
-    caps: tuple[float, ...] = (2.5, inf, inf, inf, 2.5)
+    caps: tuple[float, ...] = (2.5, 4.1, inf, inf, 2.5)
     """The most surprise that each member may claim. Being rare is not yet novel, and nor is being
-    far from the record before, which `score_many` cannot know."""
+    far from the record before, which `score_many` cannot know. LOF alone makes a record novel but
+    starts no episode: beside a tight cluster it is huge for any value that was missing so far."""
     trusted_weight: float = 40.0
     """Trust that the neighbour distance averages over, so no small cluster vouches for itself."""
     small_cluster: float = 4.0
-    """Three neighbours this many times nearer than the rest are a cluster of their own."""
+    """Neighbours this many times nearer than the rest are a cluster of their own."""
     drift_share: float = 0.75
     """The most of a residual that its recent past may explain. A ramp must show in the end."""
     sudden: float = 12.0
@@ -29,11 +30,13 @@ class Parameters(NamedTuple):
     """Records over which levels, variances and correlations are learnt."""
 
     # Calibration.
-    least_spread: tuple[float, float] = (0.075, 0.18)
-    """Bounds on the log of the growth in raw score that makes a record e times rarer, far out."""
-    weights: tuple[float, ...] = (0.45, 0.05, 0.3, 0.2, 0.6)
-    """Of the members in their mean. LOF ranks mild records poorly, and counts mostly by itself."""
-    handicap: float = 0.7
+    least_spread: float = 0.075
+    """Far out, a record is e times rarer only if the log of its raw score is this much higher."""
+    heavy_tail: float = 1.25
+    """Or so many times what the neighbour distance needs for that."""
+    weights: tuple[float, ...] = (0.45, 0.0, 0.4, 0.15, 0.6)
+    """Of the members in their mean. LOF ranks mild records poorly, and counts only by itself."""
+    handicap: float = 0.45
     """What one member's surprise loses for being the highest of several."""
     leak: float = 0.003
     """The share of records that may teach the calibration although they were extreme."""
@@ -47,6 +50,8 @@ class Parameters(NamedTuple):
     """Deviations at which a chart cuts its input, so that one spike is no shift."""
     refutation: float = 12.0
     """The log-likelihood ratio at which a chart drops a shift that its signal has left."""
+    lift_from: float = 1.5
+    """A shift below this is too common to raise a record's score."""
     most_added: float = 3.0
     """The most that recurrence, a shift or an alarm's duration adds to what a record shows."""
     recurrence_handicap: float = 4.0
@@ -61,7 +66,7 @@ class Parameters(NamedTuple):
     """Above this, a record is compared with the suspects."""
     stirring: float = 1.0
     """Learning waits while a shift is above this, until it fades or raises an alarm."""
-    suspect: float = 1.5
+    suspect: float = 1.4
     """A record above this waits in quarantine."""
     calm: float = 2.0
     """Evidence below this counts towards closing an incident."""
@@ -81,7 +86,7 @@ class Parameters(NamedTuple):
 
 PLAIN = Parameters()
 # In a series a jump is news in itself, and bursts are part of how it behaves.
-SERIES = PLAIN._replace(caps=(2.5, inf, inf, inf, inf), step_clip=20.0, leak=0.1, leak_admitted=7.5)
+SERIES = PLAIN._replace(caps=(2.5, 4.1, inf, inf, inf), step_clip=20.0, leak=0.1, leak_admitted=7.5)
 
 WARM_UP = 64
 """Records before the first verdict."""

@@ -16,6 +16,8 @@ from streamnovelty.novelty.members import MEMBERS
 from streamnovelty.novelty.records import widened
 
 NO_PATTERN = -1
+# As many witnesses as there are reference records within the radius.
+_BY_CHANCE = 2
 ENTRY = record(
     number="i8",
     time="f8",
@@ -85,8 +87,8 @@ def recurrence(
 ) -> float:
     """The surprise of so many witnesses lying nearer to the point than the reference does.
 
-    Had they always been as frequent, the reference would hold some. The chance that all but the
-    first fall after it, and none in the window before it, is their span's share to that power.
+    Had they always been as frequent, the reference would hold some. The chance that each further
+    one falls in their span, and not in the window before it, is that span's share of the two.
     """
     count, first = 0, now
     for at in range(quarantine.size[0]):
@@ -94,9 +96,9 @@ def recurrence(
         is_recent = entry.witness and now - entry.number <= window
         if is_recent and _is_within(quarantine, at, point, radius):
             count, first = count + 1, min(first, entry.number)
-    if count <= run_length or first == now:
+    if count <= _BY_CHANCE * run_length or first == now:
         return 0.0
-    return (count / run_length - 1) * math.log10(1 + min(first, window) / (now - first))
+    return (count / run_length - _BY_CHANCE) * math.log10(1 + min(first, window) / (now - first))
 
 
 @inner

@@ -71,12 +71,14 @@ class Reference:
         self.records.append(self.first, rows, notes, self.settings.limit)
         if self.space:
             self.space.catch_up(self.records, len(rows))
+        if len(rows) + self._retained > len(self):  # It has pushed out even the retained ones.
+            self._count_retained()
 
     def refit(self, rows_changed: bool) -> None:
         """Fit the scale anew. If it or the rows have changed, `rescale` rebuilds the window."""
         self.records.widen(self.fields.width)
         places = self.places(_FIT_SAMPLE)
-        rows = self.records.rows[places]
+        rows = self.records.rows[places, : self.fields.width]
         scale = fit_scale(self.fields, rows, ~self.records.notes["retained"][places])
         if self.space is None or rows_changed or has_moved(self.space.scale, scale):
             self._successor = Space(scale, Engine(self.settings), self.first)
@@ -101,6 +103,9 @@ class Reference:
         """Each row costs more in a larger window, so fewer are moved at a time."""
         return max(256, 2_000_000 // max(len(self), 1))
 
+    def _count_retained(self) -> None:
+        self._retained = int(self.records.notes["retained"][self.places()].sum())
+
     def _retain_rare(self, leaving: int, now: int) -> tuple[Array, Array]:
         """Of the oldest records, those that nothing has resembled for a window get another turn."""
         limit, records = self.settings.limit or 0, self.records
@@ -115,7 +120,7 @@ class Reference:
                 leaving -= 1
             position += 1
         rows, notes = records.take(np.array(retained, int))
-        notes["retained"], notes["trust"] = True, 1
+        notes["retained"] = True
         return rows, notes
 
     def to_state(self) -> dict[str, Any]:
@@ -137,6 +142,6 @@ class Reference:
             and (successor is None or (space and successor.stop < records.count))
         ):
             raise StateError("the saved window and records do not fit together")
-        self._retained = int(records.notes["retained"][self.places()].sum())
+        self._count_retained()
         if space:
             self.fields.usual = space.scale.usual.tobytes()

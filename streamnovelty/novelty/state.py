@@ -99,6 +99,8 @@ def keep_time(progress: np.record, time: float) -> float:
         return float(progress.interval)
     longest = max(8 * progress.interval, 3600.0) if progress.intervals else np.inf
     elapsed = min(max(elapsed, -abs(progress.interval)), longest)
+    if progress.intervals < 8 and elapsed > 0:  # The very first may have come from a wrong time.
+        progress.interval = min(progress.interval, max(100 * elapsed, 3600.0))
     progress.intervals = min(progress.intervals + 1, 1000.0)
     progress.interval += (elapsed - progress.interval) / progress.intervals
     return float(elapsed)

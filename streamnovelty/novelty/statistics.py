@@ -19,6 +19,7 @@ from streamnovelty.scores.residual import Residuals
 _SHARE_KEPT, _FEWEST_SCORES, _MOST_SCORES = 0.85, 48, 6000
 # The mean and deviation of a calibrated surprise, 1 / ln 10.
 _SURPRISE = 0.43
+_EMBEDDING = 256
 
 
 class Statistics:
@@ -39,6 +40,9 @@ class Statistics:
         vectors = [c for field in fields if field.kind == VECTOR for c in fields.compared(field)]
         axes = scale.axes
         moving = (axes["gain"] > 0) & (axes["jump"] == 0) & ~np.isin(axes["source"], vectors)
+        # Many columns of one scale are an embedding too, whose single columns mean nothing.
+        gains, counts = np.unique(axes["gain"][moving], return_counts=True)
+        moving &= ~np.isin(axes["gain"], gains[counts >= _EMBEDDING])
         residuals, charts = _start(axes[moving], 1 + np.flatnonzero(moving))
         now, before = residuals.signals["column"], self.residuals.signals["column"]
         _, new, old = np.intersect1d(now, before, return_indices=True)

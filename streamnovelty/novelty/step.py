@@ -70,7 +70,7 @@ def _decide(state: State, batch: Batch, i: int, point: Array, mode: int) -> None
     volatility, memory = _raw_scores(state, batch, i)
     own, mean, own_evidence = combine(state.calibration, verdict.raw, memory, p)
 
-    verdict.recurrence = evidence.over_space(state, point, geometry.radius, own)
+    verdict.recurrence = evidence.over_space(state, point, geometry.closest[1], own)
     verdict.surprise = own + min(verdict.recurrence, p.most_added)
     run = progress.run + 1 if verdict.surprise > p.suspect else 0
     verdict.shift, verdict.shifted_chart = progress.shift, -1
@@ -106,13 +106,12 @@ def _raw_scores(state: State, batch: Batch, i: int) -> tuple[float, float]:
     # The part of the distance to the neighbours that drift does not account for.
     rest = math.sqrt(min(max(1 - drift / (geometry.spread + 1e-30), 1e-4), 1.0))
     # Within a cluster too small to fill a neighbourhood, LOF and the residual would be huge.
-    apart = min(
-        p.small_cluster * (geometry.cover + 1e-30) / math.sqrt(geometry.spread + 1e-30), 1.0
-    )
+    reach = math.sqrt(geometry.spread + 1e-30) / p.small_cluster
+    first, third = min(geometry.closest[0] / reach, 1.0), min(geometry.closest[2] / reach, 1.0)
     raw[members.DISTANCE] = compress(rest * geometry.distance)
-    raw[members.LOF] = compress(1 + apart**2 * rest * (geometry.lof - 1))
+    raw[members.LOF] = compress(1 + first**2 * rest * (geometry.lof - 1))
     raw[members.VARIANCE] = compress(rest * geometry.variance)
-    raw[members.RESIDUAL] = compress(apart * norm)
+    raw[members.RESIDUAL] = compress(third * norm) if len(residuals.signals) else math.nan
     raw[members.VOLATILITY] = compress(math.sqrt(volatility))
     raw[members.BY_CLASS] = compress(rest * geometry.by_class)
     return volatility, memory

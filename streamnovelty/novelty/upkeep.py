@@ -17,10 +17,11 @@ def review_fields(model: Model, rates: Rates, rhythm: Rhythm | None) -> bool:
     _forget_vanished(model)
     fields, held = model.fields, model.held(_EVERY)
     numbers = np.concatenate([notes["number"][at] for _, notes, at in held])
-    latest = np.argsort(numbers, kind="stable")[-_EVERY:]
+    latest = np.argsort(numbers, kind="stable")
+    normal = latest < len(held[0][2])
     rows = np.concatenate([rows[at, : fields.width] for rows, _, at in held])[latest]
     muted = fields.muted.copy()
-    for total, rate in rates.review(rows, numbers[latest]):
+    for total, rate in rates.review(rows, numbers[latest], normal):
         held = model.held()
         totals = np.concatenate([rows[at, total.start] for rows, _, at in held])
         past = past_rates(totals, np.concatenate([notes["number"][at] for _, notes, at in held]))

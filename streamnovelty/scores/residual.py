@@ -27,11 +27,11 @@ _SMOOTHING, _DRIFT_STEP = 4.0, 4.0
 _FINEST = 0.01
 # Of correlations towards none. It is small, as tight relations are the sharpest sensors.
 _SHRINKAGE = 0.001
-# Where the usual residual is under this many units of the scale, the norm shrinks with it.
-_SMALL = 0.35
+# An excused move of this many units of the scale has left the reference behind.
+_LEFT_BEHIND = 0.35
 # The lag-one autocorrelation above which a signal is slow.
 _SLOW = 0.4
-_SWEEPS, _CATCHING_UP = 8, 32
+_CATCHING_UP = 32
 
 SIGNAL = record(
     column="i8",
@@ -53,9 +53,11 @@ SIGNAL = record(
 _LEVEL, _STEP, _RESIDUAL_BY_DRIFT, _DRIFT_SQUARED, _BY_PREVIOUS, _PREVIOUS_SQUARED = range(6)
 TOTALS = record(count="f8", pending="f8", volatility="f8")
 # The rows of a step's working memory, which has a column for each signal.
-WORK_ROWS = 11
+WORK_ROWS = 14
 VALUE, PREDICTED, ACTIVITY, ADJUSTED, ADJUSTED_PREDICTED = range(5)
-_STANDARD, _UNEXPLAINED, _EXCUSED, _ASIDE, _STEPS, _PRODUCT = range(5, WORK_ROWS)
+_STANDARD, _UNEXPLAINED, _EXCUSED, _ASIDE, _STEPS, _PRODUCT, _SLOPE, _DIRECTION, _BEND = range(
+    5, WORK_ROWS
+)
 
 
 class Covariance(NamedTuple):
@@ -133,6 +135,11 @@ class Residuals(NamedTuple):
         signals["persistence"], signals["memory"] = slopes.clip(0, [drift_share, 1]).T
         signals["sums"] = totals.pending = 0
 
+    def restart(self) -> None:
+        """Forget the latest records."""
+        self.totals["volatility"] = self.signals["drift"] = self.signals["unseen"] = 0
+        self.signals["last"] = self.signals["level"]
+
     def invert(self) -> None:
         """Correlations from few records for their number are shrunk further."""
         scarcity = (len(self.signals) / max(self.totals[0].count, 1)) ** 2
@@ -187,10 +194,10 @@ def residual_norm(
         work[_UNEXPLAINED, j] = _cut(rest / signal.residual_deviation, _FURTHEST)
         explained += _cut(residual * signal.gain, _FURTHEST) ** 2
         explained -= _cut(rest * signal.gain, _FURTHEST) ** 2
-    _fill_gaps(residuals.local.precision, work[VALUE], work[_UNEXPLAINED])
+    _fill_gaps(residuals.local.precision, work, work[_UNEXPLAINED])
     _multiply(residuals.local.precision, work[_UNEXPLAINED], work[_PRODUCT])
     # In a dense reference nearly every residual is tiny, and a small one would look huge.
-    squared = dot(work[_UNEXPLAINED], work[_PRODUCT]) * min(usual / _SMALL**2, 1.0)
+    squared = dot(work[_UNEXPLAINED], work[_PRODUCT]) * min(usual, 1.0)
     return math.sqrt(max(squared, 0.0)), explained
 
 
@@ -206,7 +213,7 @@ def standardise(residuals: Residuals, work: Array) -> None:
         work[_STANDARD, j] = 0.0 if math.isnan(standard) else _cut(standard, _FURTHEST)
         work[_ASIDE, j] = _cut(work[_EXCUSED, j] / signal.deviation, _FURTHEST)
         work[_PRODUCT, j] = _cut((work[PREDICTED, j] - signal.level) / signal.deviation, _FURTHEST)
-    _fill_gaps(precision, work[VALUE], work[_STANDARD])
+    _fill_gaps(precision, work, work[_STANDARD])
     for j in range(len(precision)):
         work[ADJUSTED, j] = work[ADJUSTED_PREDICTED, j] = np.nan
         if not math.isnan(work[VALUE, j]):
@@ -244,7 +251,7 @@ def is_slow(residuals: Residuals, work: Array) -> bool:
 def is_catching_up(residuals: Residuals) -> bool:
     """Whether some signal has left the reference behind during an episode."""
     for signal in residuals.signals:  # noqa: SIM110 (numba has no generator expressions)
-        if abs(signal.unseen) * signal.gain > _SMALL:
+        if abs(signal.unseen) * signal.gain > _LEFT_BEHIND:
             return True
     return False
 
@@ -342,17 +349,31 @@ def _multiply(precision: Array, vector: Array, product: Array) -> None:
         product[j] = dot(precision[j], vector) if len(precision) else vector[j]
 
 
-@inline
-def _fill_gaps(precision: Array, values: Array, vector: Array) -> None:
-    """Give missing entries their likeliest values, by Gauss-Seidel, so a gap breaks no relation."""
-    for _ in range(_SWEEPS):
-        gaps = 0
-        for j in range(len(precision)):
-            if math.isnan(values[j]):
-                vector[j] -= dot(precision[j], vector) / precision[j, j]
-                gaps += 1
-        if gaps < 2:
+@inner
+def _fill_gaps(precision: Array, work: Array, vector: Array) -> None:
+    """Give missing entries their likeliest values, so that a gap breaks no relation.
+
+    Conjugate gradients need one step for each gap, and no room for a matrix.
+    """
+    size, gaps = len(precision), 0
+    values, slope, direction, bend = work[VALUE], work[_SLOPE], work[_DIRECTION], work[_BEND]
+    for j in range(size):
+        is_gap = math.isnan(values[j])
+        slope[j] = direction[j] = -dot(precision[j], vector) if is_gap else 0.0
+        gaps += is_gap
+    for _ in range(2 * gaps):
+        steepness = dot(slope[:size], slope)
+        if steepness < 1e-12:
             return
+        for j in range(size):
+            bend[j] = dot(precision[j], direction) if math.isnan(values[j]) else 0.0
+        length = steepness / dot(direction[:size], bend)
+        for j in range(size):
+            vector[j] += length * direction[j]
+            slope[j] -= length * bend[j]
+        turn = dot(slope[:size], slope) / steepness
+        for j in range(size):
+            direction[j] = slope[j] + turn * direction[j]
 
 
 @inline

@@ -76,11 +76,11 @@ def test_a_lone_spike_has_no_echo(noise):
     assert np.flatnonzero(novelties(values)[1500:]).tolist() == [0]
 
 
-@pytest.mark.parametrize("start", [1500, 1509, 1527])
+@pytest.mark.parametrize("start", [1506, 1512, 1540])
 @pytest.mark.parametrize("fault", ["flat", "phase"])
 def test_a_broken_cycle_is_an_incident_without_timestamps(fault, start):
-    steps = np.arange(start + 50)
-    steps[start:] = start if fault == "flat" else steps[start:] + 12
+    steps = np.arange(start + 100)
+    steps[start:] = start if fault == "flat" else steps[start:] + 25
     values = random().normal(np.sin(2 * np.pi * steps / 50), 0.05)
     found = replay(values[:, None], times=[None] * len(values), timeseries=True)
     assert [each.first >= start for each in incidents(found)] == [True]

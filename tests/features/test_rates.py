@@ -10,11 +10,11 @@ from tests.naive import features as naive
 STEPS = np.arange(200)
 
 
-def reviewed(values):
+def reviewed(values, name="x"):
     fields = Fields(0)
-    fields.add("x", NUMBER)
+    fields.add(name, NUMBER)
     rates = Rates(fields)
-    return fields, rates, rates.review(np.array(values, float)[:, None], STEPS)
+    return fields, rates, rates.review(np.array(values, float)[:, None], STEPS, STEPS >= 0)
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -45,18 +45,24 @@ def test_past_increments_are_means_between_the_records_held():
         (7 * STEPS, True, True),
         (7 * STEPS % 1000, True, True),
         (STEPS, True, False),
-        (1.7e9 + STEPS, True, False),
+        (1.7e9 + STEPS, True, True),
         (STEPS % 5, False, False),
         (STEPS > 100, False, False),
     ],
-    ids=["counter", "reset", "row number", "clock", "cycle", "step"],
+    ids=["counter", "reset", "row number", "bytes", "cycle", "step"],
 )
 def test_which_fields_are_counters(values, is_muted, has_rate):
     fields, _, found = reviewed(values)
     assert (bool(fields.muted), bool(found)) == (is_muted, has_rate)
 
 
+@pytest.mark.parametrize("name", ["created_at", "sentAt", "ts", "event.time", "epoch_ms"])
+def test_a_clock_is_left_out(name):
+    fields, _, found = reviewed(1.7e9 + STEPS, name)
+    assert (bool(fields.muted), found) == (True, [])
+
+
 def test_a_counter_that_begins_to_fall_is_a_number_again():
     fields, rates, _ = reviewed(7 * STEPS)
-    rates.review(np.column_stack([STEPS % 5, STEPS * np.nan]), STEPS)
+    rates.review(np.column_stack([STEPS % 5, STEPS * np.nan]), STEPS, STEPS >= 0)
     assert [field.kind for field in fields if fields.is_watched(field)] == [NUMBER]

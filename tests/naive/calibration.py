@@ -33,8 +33,15 @@ def surprise(history, value, least_spread):
     return beyond - np.log10((anchor + run - 1) / (len(top) + run))
 
 
-def chances(histories):
-    """How much more often some history is in its top 3% than a given one is."""
-    top = histories.shape[1] * 3 // 100 + 1
-    high = histories > np.sort(histories)[:, [-top - 1]]
-    return max(high.any(axis=0).sum() / top, 1)
+def combined(histories, raws, memory, p):
+    """The surprise, the mean and the evidence. Distance is the first member, volatility the last."""
+    top, runs = np.sort(histories[0])[::-1], np.array(list(map(run_length, histories)))
+    anchor, gaps = min(12, 3 + len(top) // 100), min(int(60 * runs[0]), len(top) // 6)
+    steps = np.minimum(-np.diff(top[anchor - 1 : anchor + gaps]), 0.15)
+    least = max(p.heavy_tail * np.mean(np.arange(anchor, anchor + gaps) * steps), p.least_spread)
+    says = np.r_[1, 1, 1, 1, np.clip(2 * (memory - 0.3), 0, 1)]
+    own = says * [surprise(*each, least) for each in zip(histories, raws, strict=True)]
+    mean = np.minimum(own, p.caps) @ p.weights / (says @ p.weights)
+    score = max(mean, np.minimum(own, p.caps).max() - p.handicap)
+    evidence = np.minimum(own + np.log10(runs), p.caps).max() - p.handicap
+    return score, min(mean, p.most_added), max(score, evidence)

@@ -25,7 +25,7 @@ def averages(values, span, error, clip, refutation):
     return np.array(found)
 
 
-def learnt_error(blocks, span, memory, records_per_span, kurtosis_weight):
+def learnt_error(blocks, span, memory):
     """The standard error and its degrees of freedom, from blocks of a chart's averages."""
     sizes = np.array([len(block) for block in blocks])
     rates = np.minimum(sizes / np.minimum(sizes.cumsum() / 2, memory), 1)
@@ -36,19 +36,19 @@ def learnt_error(blocks, span, memory, records_per_span, kurtosis_weight):
     scatter = max(weights @ squares**2 - mean**2, 0)
     lagged = max(weights @ (squares * np.r_[squares[0], squares[:-1]]) - mean**2, 0)
     each = 2 * mean**2 / (scatter + 2 * lagged + 1e-30) / sizes[-1]
-    known = min(each, 2 * white / variance, records_per_span / span) * 1.5 * sizes[-1] / rates[-1]
+    known = min(each, 2 * white / variance, 0.5 / span) * 1.5 * sizes[-1] / rates[-1]
     kurtosis = weights @ np.array([np.mean(block**4) for block in blocks]) / variance**2
     tailed = 4 + 6 / max(kurtosis - 3, 1e-3)
-    return np.sqrt(variance), 1 / (1 / max(known, 1) + kurtosis_weight / tailed)
+    return np.sqrt(variance), 1 / (1 / max(known, 1) + 1 / tailed)
 
 
 def recurrence(numbers, points, point, radius, now, window, run_length):
     """`numbers` and `points` are those of the witnesses."""
     near = numbers[(np.linalg.norm(points - point, axis=1) < radius) & (numbers >= now - window)]
-    if len(near) <= run_length:
+    if len(near) <= 2 * run_length:
         return 0.0
     since, before = now - near.min(), min(near.min(), window)
-    return -np.log10((since / (since + before)) ** (len(near) / run_length - 1))
+    return -np.log10((since / (since + before)) ** (len(near) / run_length - 2))
 
 
 def incidents(evidence, level, calm, extreme, calm_records, longest):

@@ -14,10 +14,10 @@ def mahalanobis(z, correlation):
     return np.sqrt(z[at] @ np.linalg.solve(correlation[np.ix_(at, at)], z[at]))
 
 
-def adjusted(z, correlation, related):
+def adjusted(z, correlation):
     """Each entry's standardised residual from its regression on the others.
 
-    It is NaN unless they cut its variance by the factor `related`. Gaps take their expectation.
+    Gaps take their expectation.
     """
     found, at = np.full(len(z), np.nan), ~np.isnan(z)
     z = correlation[:, at] @ np.linalg.solve(correlation[np.ix_(at, at)], z[at])
@@ -25,8 +25,7 @@ def adjusted(z, correlation, related):
         others = np.arange(len(z)) != j
         slopes = np.linalg.solve(correlation[np.ix_(others, others)], correlation[others, j])
         variance = 1 - slopes @ correlation[others, j]
-        if variance < 1 / related:
-            found[j] = (z[j] - slopes @ z[others]) / np.sqrt(variance)
+        found[j] = (z[j] - slopes @ z[others]) / np.sqrt(variance)
     return found
 
 

@@ -6,12 +6,12 @@ from scipy.signal import lfilter
 
 from streamnovelty.novelty import calibration
 from streamnovelty.novelty.calibration import Calibration
-from streamnovelty.novelty.members import DISTANCE, MEMBERS, VOLATILITY
+from streamnovelty.novelty.members import BY_CLASS, MEMBERS
 from streamnovelty.novelty.parameters import PLAIN
 from tests.compiled import exposed
 from tests.naive import calibration as naive
 
-surprise = exposed(calibration.surprise)
+surprise, combine = exposed(calibration.surprise), exposed(calibration.combine)
 
 
 def histories(count):
@@ -35,13 +35,20 @@ def test_surprises_equal_the_twins_and_never_fall(count):
 
 
 @pytest.mark.parametrize("count", [100, 3000])
-def test_run_lengths_and_multiplicity_equal_the_twins(count):
+def test_run_lengths_equal_the_twins(count):
     history = histories(count)
     fitted = Calibration.fit(history, False)
     assert fitted.tails["run_length"] == pytest.approx(list(map(naive.run_length, history)))
-    assert 10**fitted.multiplicity == pytest.approx(
-        naive.chances(history[DISTANCE + 1 : VOLATILITY])
-    )
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.5, 1.0])
+def test_the_members_combine_as_the_twins_do(memory):
+    rng = np.random.default_rng(0)
+    history = lfilter([1], [1, -0.5], rng.normal(size=(MEMBERS, 900))).astype(np.float32) / 10
+    fitted = Calibration.fit(history, False)
+    for raw in rng.normal(0.1, 0.3, (50, MEMBERS)).astype(np.float32):
+        expected = naive.combined(history[:BY_CLASS], raw[:BY_CLASS], memory, PLAIN)
+        assert combine(fitted, raw, memory, PLAIN) == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
 def test_scores_that_each_come_eight_times_have_that_run_length():

@@ -166,5 +166,3 @@ def test_a_frozen_detector_is_calibrated_on_a_slow_signal():
     detector = trained(points[:1000])
     detector.freeze()
     assert novel_share(detector, points[1000:]) < 0.01
-
-

@@ -16,8 +16,6 @@ t_surprise, chart_surprise, learn, recurrence = map(
     exposed, (charts.t_surprise, charts.chart_surprise, charts.learn, quarantine.recurrence)
 )
 SEEDS = pytest.mark.parametrize("seed", range(3))
-# The degrees of freedom that one span of records gives at most, and the weight of the kurtosis.
-FREEDOM = PLAIN.x_ns, PLAIN.x_kur
 
 
 def new_chart():
@@ -52,10 +50,10 @@ def test_averages_and_their_refutation_equal_the_twins(seed, one_sided):
     )
     assert (expected != unrefuted).any()
     for value, averages in zip(values, expected, strict=True):
-        peeked = chart_surprise(chart, value, one_sided, PLAIN, False)
-        assert chart_surprise(chart, value, one_sided, PLAIN, True) == peeked
+        peeked = chart_surprise(chart, value, 0.75, one_sided, PLAIN, False)
+        assert chart_surprise(chart, value, 0.75, one_sided, PLAIN, True) == peeked
         assert chart.average == pytest.approx(averages)
-        t = np.max((PLAIN.surprise_gain * averages if one_sided else abs(averages)) / errors)
+        t = np.max(0.75 * (averages if one_sided else abs(averages)) / errors)
         assert peeked == pytest.approx(naive.t_surprise(t, 30) if t > 2 else 0, rel=0.02)
 
 
@@ -69,12 +67,12 @@ def test_what_a_chart_learns_equals_the_twins(seed, memory):
     values = 0.5 + lfilter([1], [1, -memory], noise)
     for value in values:
         z = (value - chart.level) / chart.deviation
-        learn(chart, z, chart_surprise(chart, z, False, p, True), 0.0, True, p)
+        learn(chart, z, chart_surprise(chart, z, 1.0, False, p, True), 0.0, True, p)
         averages.append(chart.average.copy())
     assert (chart.level, chart.deviation) == pytest.approx((values.mean(), values.std()))
     for i, span in enumerate(SPANS):
         blocks = np.split(np.array(averages)[:, i], ends[:-1])
-        expected = naive.learnt_error(blocks, span, p.memory, *FREEDOM)
+        expected = naive.learnt_error(blocks, span, p.memory)
         assert (chart.error[i], chart.freedom[i]) == pytest.approx(expected)
 
 

@@ -198,3 +198,21 @@ def test_a_frozen_detector_still_adds_up_evidence():
 def test_bad_spans_are_named(name, value):
     with pytest.raises(SettingsError, match=name):
         NoveltyDetector(**{name: value})
+
+
+def test_a_wrong_first_time_does_not_loosen_the_budget():
+    times = 1.7e9 + np.arange(5000.0)
+    times[:9] = 0
+    assert len(incidents(replay(noise(5000, 2), times=times))) <= 1
+
+
+def test_a_restart_leaves_nothing_of_the_stream_before():
+    detector, points = (
+        NoveltyDetector(timeseries=True),
+        lfilter([1], [1, -0.9], noise(1700, 2), axis=0),
+    )
+    detector.learn_many(points[:1500])
+    detector.freeze()
+    detector.learn_many(points[1500:1600] + 60)
+    detector.restart()
+    assert not any(each.in_incident for each in detector.assess_learn_many(points[:50]))

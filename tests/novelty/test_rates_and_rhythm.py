@@ -25,7 +25,9 @@ MODES = pytest.mark.parametrize("timeseries", [False, True])
 def test_a_total_that_rises_faster_alerts(seed, timeseries, rate):
     rng = random(seed)
     total = rng.poisson(np.where(np.arange(2100) < 2000, rate, 20 * rate)).cumsum()
-    found = replay(records_of(load=rng.normal(size=2100), errors_total=total), timeseries=timeseries)
+    found = replay(
+        records_of(load=rng.normal(size=2100), errors_total=total), timeseries=timeseries
+    )
     assert opened_within(found, 2000, 20)[0].features[0].name == "errors_total"
     assert len(incidents(found[:2000], 300)) <= 1
 
@@ -91,3 +93,24 @@ def test_gaps_in_a_series_do_no_harm(seed):
     load = random(seed).normal(50 + 30 * np.sin(2 * np.pi * minutes / DAY), 2)
     found = replay(records_of(load=load), times=MIDNIGHT + 60 * minutes, timeseries=True)
     assert sum(each.in_incident for each in found[7 * 288 :]) < 30
+
+
+@pytest.mark.parametrize("start", [0, 2_500_000_000])
+def test_a_total_of_any_size_is_watched(start):
+    total = start + random().poisson(np.where(np.arange(1010) < 1000, 100, 5000)).cumsum()
+    assert opened_within(replay(records_of(bytes_sent=total)), 1000, 1)
+
+
+def test_a_steady_total_may_skip_a_step_but_not_stall():
+    steps = np.full(1100, 60)
+    steps[900], steps[1000:] = 120, 0
+    found = replay(records_of(load=random().normal(size=1100), uptime=5000 + steps.cumsum()))
+    assert not found[900].in_incident
+    assert opened_within(found, 1000, 10)
+
+
+def test_a_field_that_runs_away_is_not_taken_for_a_total():
+    queue = random().integers(5, size=3000) + 3 * (np.arange(3000) - 2000).clip(0)
+    queue[2000:] = np.maximum.accumulate(queue[2000:])
+    found = replay(records_of(queue=queue), adapt_after="never")
+    assert all(each.in_incident for each in found[2020:])

@@ -14,16 +14,20 @@ residual_norm, standardise, volatility, accumulate = map(
     exposed,
     (residual.residual_norm, residual.standardise, residual.volatility, residual.accumulate),
 )
-SMALL, RELATED = PLAIN.x_small, PLAIN.x_rel
 GAPS = pytest.mark.parametrize("gaps", [[], [1], [0, 3]], ids=str)
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
 
 def measured(residuals, row, prediction):
     work = np.empty((WORK_ROWS, len(row)))
-    norm, explained = residual_norm(residuals, row, prediction, work, SMALL)
-    standardise(residuals, work, RELATED)
+    norm, explained = residual_norm(residuals, row, prediction, work)
+    standardise(residuals, work)
     return norm, explained, work
+
+
+def invert_exactly(residuals):
+    for covariance in (residuals.local, residuals.overall):
+        covariance.invert(1e-12)
 
 
 def case(seed, gaps, size=5, noise=1.0):
@@ -42,7 +46,7 @@ def case(seed, gaps, size=5, noise=1.0):
         correlation = np.corrcoef(shared + noise * rng.normal(size=(size, 500)))
         residuals.local.correlation[:] = residuals.overall.correlation[:] = correlation
     residuals.totals["count"], residuals.totals["volatility"] = 1e12, 3
-    residuals.invert(1e-12)
+    invert_exactly(residuals)
     row = rng.normal(0, 2, size)
     row[gaps] = np.nan
     return residuals, correlation, row, rng.normal(size=size + 1)
@@ -54,7 +58,7 @@ def check_norm(residuals, correlation, row, prediction):
     whole = row - signals["centre"] - prediction[1:] / gains
     rest = naive.shortened(whole, signals["unseen"])
     rest = naive.shortened(rest, signals["persistence"] * signals["drift"])
-    damping = min(np.sqrt(np.mean((deviations * gains) ** 2)) / SMALL, 1)
+    damping = min(np.sqrt(np.mean((deviations * gains) ** 2)), 1)
     norm, explained, _ = measured(residuals, row, prediction)
     expected = damping * naive.mahalanobis(rest / deviations, correlation)
     assert norm == pytest.approx(expected, rel=1e-6)
@@ -74,7 +78,7 @@ def test_two_closely_related_fields_may_be_missing_together():
     residuals, correlation, row, prediction = case(0, [0, 1], 3)
     correlation = np.array([[1, 0.998, 0.9], [0.998, 1, 0.9], [0.9, 0.9, 1]])
     residuals.local.correlation[:] = correlation
-    residuals.invert(1e-12)
+    invert_exactly(residuals)
     check_norm(residuals, correlation, row, prediction)
 
 
@@ -86,7 +90,7 @@ def test_adjusted_values_and_volatility_equal_the_twins(seed, gaps):
     z, previous = (
         (each - signals["level"]) / signals["deviation"] for each in (row, signals["last"])
     )
-    assert_allclose(work[ADJUSTED], naive.adjusted(z, correlation, RELATED), atol=1e-6)
+    assert_allclose(work[ADJUSTED], naive.adjusted(z, correlation), atol=1e-6)
     assert np.isfinite(work[ADJUSTED, 2])
     memories, deviations = signals["memory"], signals["step_deviation"]
     expected = naive.volatility(z, previous, memories, deviations, 3, PLAIN.step_clip)
