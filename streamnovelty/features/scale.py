@@ -14,8 +14,8 @@ _FURTHEST = 1e100
 _LEVEL_STEP = 2.0
 
 # A coordinate is (x - centre) * gain, plus `jump` in the same direction for any move at all.
-# A negative `jump` makes a dead zone above the centre, and is no discount below it. A constant has no gain, and its jump grows
-# with the order of magnitude of the move.
+# A negative `jump` makes a dead zone above the centre only. A constant has no gain, and its jump
+# grows with the square root of the move, relative to its own size.
 AXIS = record(source="i8", centre="f8", gain="f8", jump="f8")
 # A category's coordinates run from `first` to `stop`. The first is `unseen` for a value that is
 # not among its `levels`, and each frequent level has one more.
@@ -63,8 +63,8 @@ def apply_scale(scale: Scale, rows: Array, points: Array) -> None:
             elif move == move:
                 size = abs(move) * axis.gain + (axis.jump if move > 0 else abs(axis.jump))
                 if axis.gain == 0:
-                    orders = math.log10(1 + min(abs(move) / (abs(axis.centre) or 1.0), _FURTHEST))
-                    size += max(axis.jump - 1, 0.0) * orders
+                    relative = min(abs(move) / (abs(axis.centre) or 1.0), _FURTHEST)
+                    size += max(axis.jump - 1, 0.0) * (math.sqrt(1 + relative) - 1)
                 point[1 + j] = math.copysign(min(max(size, 0.0), _FURTHEST), move)
             else:
                 point[1 + j], complete = np.nan, False

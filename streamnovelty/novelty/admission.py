@@ -122,7 +122,7 @@ class Admission:
     def thinned(self, entries: Array) -> Array:
         """Which of them a full reference takes: a share that no period can alias with."""
         drawn: Array = entries["number"] * 0.6180339887498949 % 1 < 1 / self._p.thinning
-        return drawn | entries["trusted"]
+        return np.asarray(drawn | entries["trusted"])
 
     def _leak(self, entries: Array, extreme: Array) -> Array:
         """Heavy tails must be learnt, and frequent faults must not. A token bucket parts them."""

@@ -18,6 +18,8 @@ from streamnovelty.novelty.parameters import Parameters
 _OFFSET = 2.0
 _FEWEST, _ANCHOR, _GAPS, _TIE_GAP = 12, 12, 60, 0.05
 _WIDEST_TYPICAL_GAP = 0.15
+# In a history this short, the tail is fitted so far down that it looks twice as heavy as it is.
+_HALF_BELIEVED = 200
 # The tail's index is given this many observations beyond those that it has.
 _PRIOR_GAPS = 3.0
 # The fitted tail is believed for this many decades, whatever `least_spread` says.
@@ -97,7 +99,9 @@ def combine(
     their number, so they are stronger evidence than their surprise.
     """
     # The local members show a heavy tail only far out. The neighbour distance shows it at once.
-    least_spread = max(p.heavy_tail * calibration.tails[DISTANCE].typical_spread, p.least_spread)
+    distance = calibration.tails[DISTANCE]
+    heaviness = distance.typical_spread * distance.count / (distance.count + _HALF_BELIEVED)
+    least_spread = max(p.heavy_tail * heaviness, p.least_spread)
     highest = evidence = total = weights = 0.0
     for member in range(BY_CLASS):
         say = min(max(2 * (memory - _LEAST_MEMORY), 0.0), 1.0) if member == VOLATILITY else 1.0

@@ -110,9 +110,10 @@ def learn(
             squared = min(squared, (p.winsor * chart.error[i]) ** 2)
         chart.powers[i, 0] += squared
         chart.powers[i, 1] += squared * squared
-    if chart.pending >= min(chart.count + REVIEW_EVERY / 2, REVIEW_EVERY) and (
-        trusted or own < p.calm or chart.pending >= _longest_wait(chart.count)
-    ):
+    # A shift that neither fades nor alarms is learnt in the end, and a gross one last.
+    wait = _LONGEST_WAIT if abs(z) > p.clip else _longest_wait(chart.count)
+    is_free = trusted or own < p.calm or chart.pending >= REVIEW_EVERY + wait
+    if is_free and chart.pending >= min(chart.count + REVIEW_EVERY / 2, REVIEW_EVERY):
         _take_in_pending(chart, p)
 
 

@@ -212,7 +212,7 @@ class Model:
             return batch
 
         def arguments(at: slice) -> tuple[Any, ...]:
-            part = Batch(*(array[at] for array in batch[:-1]), np.empty_like(batch.work))
+            part = Batch(*(array[at] for array in batch))._replace(work=np.empty_like(batch.work))
             return state, part, WORKSPACE.arrays, mode
 
         engine.score_many(points, step, arguments, lambda: slot_lofs(engine, False), mode != PEEK)

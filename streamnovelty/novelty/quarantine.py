@@ -16,8 +16,8 @@ from streamnovelty.novelty.members import MEMBERS
 from streamnovelty.novelty.records import widened
 
 NO_PATTERN = -1
-# As many witnesses as there are reference records within the radius.
-_BY_CHANCE = 2
+# So many witnesses gather by chance in the tails of a single field.
+_BY_CHANCE = 3
 ENTRY = record(
     number="i8",
     time="f8",

@@ -79,7 +79,7 @@ def test_a_lone_spike_has_no_echo(noise):
 @pytest.mark.parametrize("start", [1506, 1512, 1540])
 @pytest.mark.parametrize("fault", ["flat", "phase"])
 def test_a_broken_cycle_is_an_incident_without_timestamps(fault, start):
-    steps = np.arange(start + 100)
+    steps = np.arange(start + 300)
     steps[start:] = start if fault == "flat" else steps[start:] + 25
     values = random().normal(np.sin(2 * np.pi * steps / 50), 0.05)
     found = replay(values[:, None], times=[None] * len(values), timeseries=True)

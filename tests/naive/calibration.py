@@ -34,11 +34,12 @@ def surprise(history, value, least_spread):
 
 
 def combined(histories, raws, memory, p):
-    """The surprise, the mean and the evidence. Distance is the first member, volatility the last."""
+    """Surprise, mean and evidence. Distance is the first member, and volatility the last."""
     top, runs = np.sort(histories[0])[::-1], np.array(list(map(run_length, histories)))
     anchor, gaps = min(12, 3 + len(top) // 100), min(int(60 * runs[0]), len(top) // 6)
     steps = np.minimum(-np.diff(top[anchor - 1 : anchor + gaps]), 0.15)
-    least = max(p.heavy_tail * np.mean(np.arange(anchor, anchor + gaps) * steps), p.least_spread)
+    heaviness = np.mean(np.arange(anchor, anchor + gaps) * steps) * len(top) / (len(top) + 200)
+    least = max(p.heavy_tail * heaviness, p.least_spread)
     says = np.r_[1, 1, 1, 1, np.clip(2 * (memory - 0.3), 0, 1)]
     own = says * [surprise(*each, least) for each in zip(histories, raws, strict=True)]
     mean = np.minimum(own, p.caps) @ p.weights / (says @ p.weights)

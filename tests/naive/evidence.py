@@ -45,10 +45,10 @@ def learnt_error(blocks, span, memory):
 def recurrence(numbers, points, point, radius, now, window, run_length):
     """`numbers` and `points` are those of the witnesses."""
     near = numbers[(np.linalg.norm(points - point, axis=1) < radius) & (numbers >= now - window)]
-    if len(near) <= 2 * run_length:
+    if len(near) <= 3 * run_length:
         return 0.0
     since, before = now - near.min(), min(near.min(), window)
-    return -np.log10((since / (since + before)) ** (len(near) / run_length - 2))
+    return -np.log10((since / (since + before)) ** (len(near) / run_length - 3))
 
 
 def incidents(evidence, level, calm, extreme, calm_records, longest):

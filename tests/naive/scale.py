@@ -18,7 +18,7 @@ def scaled(window, point):
         if moved:
             size = jump + abs(value - centre) / _spread(moved)
         else:
-            size = 1 + jump * (1 + np.log10(1 + abs(value - centre) / (abs(centre) or 1)))
+            size = 1 + jump * np.sqrt(1 + abs(value - centre) / (abs(centre) or 1))
         coordinates.append(0.0 if _same(value, centre) else np.sign(value - centre) * size)
     return coordinates
 

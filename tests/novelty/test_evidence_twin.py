@@ -94,7 +94,7 @@ def test_recurrence_equals_the_twins(seed, window, run_length):
     witness = entries["witness"] = rng.random(80) < 0.7
     points, queries = rng.normal(size=(2, 80, 3))
     held = quarantine.Quarantine.holding(entries, points, points, 5)
-    witnesses, rest = (entries["number"][witness], points[witness]), (1.3, 1000, window, run_length)
+    witnesses, rest = (entries["number"][witness], points[witness]), (1.6, 1000, window, run_length)
     found = [recurrence(held, query, *rest) for query in queries]
     assert found == pytest.approx([naive.recurrence(*witnesses, query, *rest) for query in queries])
     assert min(found) == 0 < max(found)

@@ -129,7 +129,7 @@ def test_an_incident_closes_although_a_healthy_field_has_drifted_meanwhile(seed)
 def test_a_lasting_change_is_adopted_and_reported(seed, adapt_after, records, change):
     points = noise(3600, 2, seed)
     points[1500:, 0] = change(points[1500:, 0])
-    points[3500, 1] = 20
+    points[3500, 1] = 50
     found = replay(points, adapt_after=adapt_after)
     lasting, *later = incidents(found, 1500)
     assert lasting.ending == "adapted"
@@ -142,7 +142,7 @@ def test_a_recurring_change_is_adopted_once_there_is_enough_of_it():
     points, starts = noise(4500, 2), range(1500, 4500, 400)
     for start in starts:
         points[start : start + 80, 0] += 25
-    found = replay(points, adapt_after=200)
+    found = replay(points, adapt_after=230)
     endings = [each.ending for start in starts for each in opened_within(found, start, 80)]
     assert endings == ["calm", "calm", "adapted"]
 

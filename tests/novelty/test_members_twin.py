@@ -26,7 +26,7 @@ def test_the_geometry_follows_from_the_scaled_reference(kind, window):
         lof = NaiveLOF(stored, LOF_NEIGHBORS, limit=LOF_NEIGHBORS).score(point)
         assert geometry.lof == pytest.approx(lof, rel=1e-6)
         apart = naive.nearest(stored, point, 3)[1]
-        assert (geometry.radius, geometry.cover) == pytest.approx(apart[1:])
+        assert (geometry.closest[1], geometry.closest[2]) == pytest.approx(apart[1:])
         mean, spread, variance = naive.local_model(stored, point)
         assert geometry.spread == pytest.approx(spread)
         if kind not in ("tied", "one-hot"):  # There, which tied records are walked is not defined.
