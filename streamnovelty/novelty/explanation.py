@@ -21,7 +21,7 @@ from streamnovelty.neighbors.arrays import Window, sample_at
 from streamnovelty.novelty.model import Model
 from streamnovelty.novelty.results import Explanation, FeatureContribution, Neighbor
 from streamnovelty.novelty.state import Batch
-from streamnovelty.scores.residual import Residuals
+from streamnovelty.scores.signals import Residuals
 
 _PEERS = 7
 # Peers are sought among so many values of the reference, and at least so many records.

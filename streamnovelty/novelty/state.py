@@ -10,7 +10,7 @@ from streamnovelty.novelty.calibration import Calibration
 from streamnovelty.novelty.members import MEMBERS
 from streamnovelty.novelty.parameters import Parameters
 from streamnovelty.novelty.quarantine import Quarantine
-from streamnovelty.scores.residual import Residuals
+from streamnovelty.scores.signals import Residuals
 
 # What a call does beside judging: nothing; follow the stream; also learn; learn without doubt.
 PEEK, FOLLOW, LEARN, TRUST = range(4)

@@ -13,7 +13,7 @@ from streamnovelty.novelty.calibration import Calibration
 from streamnovelty.novelty.charts import CHART, new_charts
 from streamnovelty.novelty.members import MEMBERS
 from streamnovelty.novelty.parameters import Parameters
-from streamnovelty.scores.residual import Residuals
+from streamnovelty.scores.signals import Residuals
 
 # Raw scores run high while the reference is nearly empty, so the first ones are dropped.
 _SHARE_KEPT, _FEWEST_SCORES, _MOST_SCORES = 0.85, 48, 6000

@@ -1,174 +1,43 @@
-"""Residuals of the numeric fields, and the two scores made of them.
+"""Residuals of the signals, and the two scores made of them.
 
-A *signal* is a field that moves in most records. Its residual is its value less the local model's
-prediction. Part of that may be *drift*, which the residuals just before it foretold. The rest is
-measured by a Mahalanobis norm, so a broken relation counts although each field is in range.
-*Volatility* is the smoothed size of the steps that the signals take from record to record.
-
-Levels and deviations are kept in the fields' own units, so a new scale leaves them as they are.
+A signal's residual is its value less the local model's prediction. Part of that may be *drift*,
+which the residuals just before it foretold. The rest is measured by a Mahalanobis norm, so a broken
+relation counts although each field is in range. *Volatility* is the smoothed size of the steps that
+the signals take from record to record.
 """
 
 import math
-from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from streamnovelty.errors import StateError
-from streamnovelty.kernels.compile import Array, inline, inner, record
-from streamnovelty.kernels.tables import from_columns, to_columns
+from streamnovelty.kernels.compile import Array, inline, inner
 from streamnovelty.kernels.vectors import dot
+from streamnovelty.scores.signals import (
+    BY_PREVIOUS,
+    DRIFT_SQUARED,
+    LEVEL,
+    PREVIOUS_SQUARED,
+    RESIDUAL_BY_DRIFT,
+    STEP,
+    Covariance,
+    Residuals,
+)
 
-# More signals than this are taken to be uncorrelated, as the cost grows with the square.
-MOST_CORRELATED = 128
 _FURTHEST = 1e6
 # Drift and volatility are averages over so many records, and drift grows by so many deviations.
 _SMOOTHING, _DRIFT_STEP = 4.0, 4.0
-# The least deviation, in units of the scale. Without it, repeated values would leave none.
-_FINEST = 0.01
-# Of correlations towards none. It is small, as tight relations are the sharpest sensors.
-_SHRINKAGE = 0.001
-# An excused move of this many units of the scale has left the reference behind.
-_LEFT_BEHIND = 0.35
+# An excused move of this many units of the scale has left the reference behind. It is forgotten
+# over so many records, as the reference catches up.
+_LEFT_BEHIND, _CATCHING_UP = 0.35, 32
 # The lag-one autocorrelation above which a signal is slow.
 _SLOW = 0.4
-_CATCHING_UP = 32
 
-SIGNAL = record(
-    column="i8",
-    axis="i8",
-    centre="f8",
-    gain="f8",
-    level="f8",
-    deviation="f8",  # about that level
-    residual_deviation="f8",
-    step_deviation="f8",  # of the standardised value, given the one before
-    drift="f8",
-    unseen="f8",  # how far it moved, blameless, while nothing was learnt
-    last="f8",
-    persistence="f8",  # of the drift into the next residual
-    memory="f8",  # the lag-one autocorrelation
-    moments=("f8", 6),
-    sums=("f8", 6),
-)
-_LEVEL, _STEP, _RESIDUAL_BY_DRIFT, _DRIFT_SQUARED, _BY_PREVIOUS, _PREVIOUS_SQUARED = range(6)
-TOTALS = record(count="f8", pending="f8", volatility="f8")
 # The rows of a step's working memory, which has a column for each signal.
 WORK_ROWS = 14
 VALUE, PREDICTED, ACTIVITY, ADJUSTED, ADJUSTED_PREDICTED = range(5)
 _STANDARD, _UNEXPLAINED, _EXCUSED, _ASIDE, _STEPS, _PRODUCT, _SLOPE, _DIRECTION, _BEND = range(
     5, WORK_ROWS
 )
-
-
-class Covariance(NamedTuple):
-    """Of standardised values. With too many signals the matrices are empty, and act as identity."""
-
-    correlation: Array
-    precision: Array
-    products: Array
-    squares: Array
-
-    @classmethod
-    def identity(cls, size: int) -> Self:
-        side = size if size <= MOST_CORRELATED else 0
-        return cls(np.eye(side), np.eye(side), np.zeros((side, side)), np.zeros(size))
-
-    def learn(self, count: float, weight: float) -> Array:
-        """Take in the sums over `count` records. Returns by how much each deviation has grown."""
-        growth: Array = np.sqrt(1 - weight + weight * self.squares / count + 1e-4)
-        if len(self.correlation):
-            blend = (1 - weight) * self.correlation + weight / count * self.products
-            self.correlation[:] = blend / np.outer(growth, growth)
-        self.products[:] = self.squares[:] = 0
-        return growth
-
-    def invert(self, shrinkage: float) -> None:
-        shrunk = (1 - shrinkage) * self.correlation
-        np.fill_diagonal(shrunk, 1)
-        values, vectors = np.linalg.eigh(shrunk)
-        self.precision[:] = vectors / np.maximum(values, shrinkage) @ vectors.T
-
-
-class Residuals(NamedTuple):
-    """`local` is the covariance of the residuals, and `overall` that of the values."""
-
-    totals: Array
-    signals: Array
-    local: Covariance
-    overall: Covariance
-
-    @classmethod
-    def start(cls, columns: Array, axes: Array, centres: Array, gains: Array) -> Self:
-        signals = np.zeros(len(columns), SIGNAL)
-        signals["column"], signals["axis"], signals["gain"] = columns, axes, gains
-        signals["centre"] = signals["level"] = signals["last"] = centres
-        signals["deviation"] = signals["residual_deviation"] = 1 / gains
-        signals["step_deviation"] = 1
-        return cls(np.zeros(1, TOTALS), signals, *(Covariance.identity(len(columns)) for _ in "lo"))
-
-    def inherit(self, earlier: "Residuals", new: Array, old: Array) -> None:
-        """Signals `new` go on from the signals `old` of an earlier scale. Pending sums are lost."""
-        self.totals[:], self.totals["pending"] = earlier.totals, 0
-        for name in set(SIGNAL.names or ()) - {"column", "axis", "centre", "gain", "sums"}:
-            self.signals[name][new] = earlier.signals[name][old]
-        for own, other in ((self.local, earlier.local), (self.overall, earlier.overall)):
-            if len(own.correlation) and len(other.correlation):
-                own.correlation[np.ix_(new, new)] = other.correlation[np.ix_(old, old)]
-
-    def learn(self, memory: float, drift_share: float) -> None:
-        totals, signals = self.totals[0], self.signals
-        if not totals.pending:
-            return
-        totals.count += totals.pending
-        # A young model forgets its first residuals, which came from a nearly empty reference.
-        weight = min(1.0, totals.pending / min(totals.count / 2, memory))
-        means, moments = signals["sums"] / totals.pending, signals["moments"]
-        moments += weight * (means - moments)
-        signals["level"] += weight * means[:, _LEVEL] * signals["deviation"]
-        finest = _FINEST / signals["gain"]
-        for name, covariance in (("deviation", self.overall), ("residual_deviation", self.local)):
-            grown = signals[name] * covariance.learn(totals.pending, weight)
-            signals[name] = np.maximum(grown, finest)
-        steps = signals["step_deviation"] * np.sqrt(1 - weight + weight * means[:, _STEP])
-        signals["step_deviation"] = np.maximum(steps, _FINEST)
-        slopes = moments[:, _RESIDUAL_BY_DRIFT::2] / (moments[:, _DRIFT_SQUARED::2] + 1e-9)
-        signals["persistence"], signals["memory"] = slopes.clip(0, [drift_share, 1]).T
-        signals["sums"] = totals.pending = 0
-
-    def restart(self) -> None:
-        """Forget the latest records."""
-        self.totals["volatility"] = self.signals["drift"] = self.signals["unseen"] = 0
-        self.signals["last"] = self.signals["level"]
-
-    def invert(self) -> None:
-        """Correlations from few records for their number are shrunk further."""
-        scarcity = (len(self.signals) / max(self.totals[0].count, 1)) ** 2
-        for covariance in (self.local, self.overall):
-            covariance.invert(min(1.0, _SHRINKAGE + scarcity))
-
-    def to_state(self) -> dict[str, Any]:
-        matrices = [[part.copy() for part in each] for each in (self.local, self.overall)]
-        tables = {"totals": to_columns(self.totals), "signals": to_columns(self.signals)}
-        return tables | {"covariances": matrices}
-
-    def restore(self, state: dict[str, Any]) -> None:
-        signals, frame = (
-            from_columns(state["signals"], SIGNAL),
-            ["column", "axis", "centre", "gain"],
-        )
-        self.totals[:] = from_columns(state["totals"], TOTALS)
-        for own, saved in zip((self.local, self.overall), state["covariances"], strict=True):
-            for part, values in zip(own, saved, strict=True):
-                part[:] = values
-        deviations = [signals[f"{kind}deviation"] for kind in ("", "residual_", "step_")]
-        if not (
-            np.array_equal(signals[frame], self.signals[frame])
-            and (np.array(deviations) > 0).all()
-            and all((np.abs(part) < 1e12).all() for part in (*self.local, *self.overall))
-            and min(self.totals[0].count, self.totals[0].pending) >= 0
-        ):
-            raise StateError("the saved residuals do not fit the saved scale")
-        self.signals[:] = signals
 
 
 @inner
@@ -264,16 +133,16 @@ def accumulate(residuals: Residuals, work: Array, winsor: float) -> None:
     _add_products(residuals.overall, work[VALUE], work[_STANDARD], winsor)
     for j, signal in enumerate(residuals.signals):
         standard, sums = _cut(work[_STANDARD, j], winsor), signal.sums
-        sums[_LEVEL] += standard
-        sums[_STEP] += min(work[_STEPS, j], winsor**2)
+        sums[LEVEL] += standard
+        sums[STEP] += min(work[_STEPS, j], winsor**2)
         if not math.isnan(work[VALUE, j]):
             residual = _cut((work[VALUE, j] - work[PREDICTED, j]) * signal.gain, winsor)
             drift = _cut(signal.drift * signal.gain, winsor)
             previous = _cut(_previous(signal), winsor)
-            sums[_RESIDUAL_BY_DRIFT] += residual * drift
-            sums[_DRIFT_SQUARED] += drift * drift
-            sums[_BY_PREVIOUS] += standard * previous
-            sums[_PREVIOUS_SQUARED] += previous * previous
+            sums[RESIDUAL_BY_DRIFT] += residual * drift
+            sums[DRIFT_SQUARED] += drift * drift
+            sums[BY_PREVIOUS] += standard * previous
+            sums[PREVIOUS_SQUARED] += previous * previous
 
 
 @inner

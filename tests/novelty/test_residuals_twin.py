@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 from streamnovelty.novelty.parameters import PLAIN
 from streamnovelty.scores import residual
-from streamnovelty.scores.residual import ADJUSTED, WORK_ROWS, Residuals
+from streamnovelty.scores.residual import ADJUSTED, WORK_ROWS
+from streamnovelty.scores.signals import MOST_CORRELATED, Residuals
 from tests.compiled import exposed
 from tests.naive import residuals as naive
 
@@ -41,7 +42,7 @@ def case(seed, gaps, size=5, noise=1.0):
         )
     for name in ("level", "last", "drift"):
         signals[name] = rng.normal(size=size)
-    if size <= residual.MOST_CORRELATED:
+    if size <= MOST_CORRELATED:
         shared = np.outer(each < size - 1, rng.normal(size=500))
         correlation = np.corrcoef(shared + noise * rng.normal(size=(size, 500)))
         residuals.local.correlation[:] = residuals.overall.correlation[:] = correlation
@@ -67,7 +68,7 @@ def check_norm(residuals, correlation, row, prediction):
 
 @SEEDS
 @GAPS
-@pytest.mark.parametrize("size", [5, residual.MOST_CORRELATED + 1])
+@pytest.mark.parametrize("size", [5, MOST_CORRELATED + 1])
 def test_the_norm_equals_the_twins(seed, gaps, size):
     residuals, *rest = case(seed, gaps, size)
     residuals.signals["unseen"][::2] = 0.4
