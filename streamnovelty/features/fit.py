@@ -158,12 +158,13 @@ def _fit_categories(rows: Array, sources: list[int], width: int) -> tuple[Array,
     tallies = [np.unique(codes[codes == codes], return_counts=True) for codes in rows.T[sources]]
     # Good and Turing's chance of a new value, smoothed over the values that are nearly as rare.
     chances = np.array([n @ np.exp(1.5 - 1.5 * n) / n.sum() for _, n in tallies])
-    order = np.argsort(chances, kind="stable")
-    scarce = order[np.cumsum(chances[order]) <= _NEW_VALUE_SHARE].tolist()
+    # Fields with a few steady values bring none, and ids nothing else. The rest share the budget.
+    sharing = np.count_nonzero((chances > _NEW_VALUE_SHARE / 1000) & (chances < _RARE_SHARE))
+    scarce = chances <= _NEW_VALUE_SHARE / max(sharing, 1)
     categories, levels = [], [np.zeros(0, LEVEL)]
     for i, (codes, counts) in enumerate(tallies):
         frequent = (counts > 1) & (counts >= _RARE_SHARE * counts.sum())
-        unseen = float(_jump(max(chances[i], 1 / counts.sum()))) if i in scarce else 0.0
+        unseen = float(_jump(max(chances[i], 1 / counts.sum()))) if scarce[i] else 0.0
         own = np.zeros(len(codes), LEVEL)
         own["code"], own["axis"] = codes, frequent * frequent.cumsum()
         if unseen or frequent.any():

@@ -156,7 +156,7 @@ def _deseasonalise(profile: np.record, hour: int, phase: float, values: Array) -
     values[ADJUSTED] -= values[SEASONAL]
     reach = _usual(profile.reaches[hour % _DAY], 0.0)
     if reach > _WIDE_HOUR * profile.reach:
-        values[ADJUSTED] = level + (values[ADJUSTED] - level) * (_WIDE_HOUR * profile.reach / reach)
+        values[ADJUSTED] = level + (values[ADJUSTED] - level) * (profile.reach / reach)
         values[ADJUSTED] = values[ADJUSTED] if profile.has_fractions else np.rint(values[ADJUSTED])
 
 

@@ -65,15 +65,16 @@ def chart_surprise(
     chart: np.record, z: float, gain: float, one_sided: bool, p: Parameters, advance: bool
 ) -> float:
     """Of the averages with `z` taken in. A `gain` below 1 makes the chart duller."""
-    clipped, highest = min(max(z, -p.clip), p.clip), 0.0
+    clipped, highest, refuted = min(max(z, -p.clip), p.clip), 0.0, 0.0
     for i in range(len(SPANS)):
         average, error, doubt = chart.average[i], chart.error[i], 0.0
         if abs(average) > _ORDINARY * error > 0:
             # A CUSUM for the return, which ends a large shift far sooner than its average fades.
             inflation = error * error * (2 * SPANS[i] - 1)
             doubt = max(chart.doubt[i] + average * (average / 2 - clipped) / inflation, 0.0)
-            if doubt > p.refutation:
-                average = doubt = 0.0
+            # The slower averages are made of the same records, and fall with it.
+            if doubt > p.refutation or refuted * average > 0:
+                refuted, average, doubt = average, 0.0, 0.0
         average += (clipped - average) / SPANS[i]
         errors = gain * (average if one_sided else abs(average)) / error if error > 0 else 0.0
         if errors > _ORDINARY:

@@ -8,20 +8,22 @@ def t_surprise(t, freedom):
     return -(np.log(2) + stats.t.logsf(t, freedom)) / np.log(10)
 
 
-def averages(values, span, error, clip, refutation):
-    """An EWMA, which starts again once "no shift" is so much likelier than its own shift."""
-    found, average, doubt = [], 0.0, 0.0
-    deviation = error * np.sqrt(2 * span - 1)
+def averages(values, spans, errors, clip, refutation):
+    """EWMAs. One starts again once "no shift" is so much likelier than its own, as do slower ones."""
+    found, average, doubt = [], np.zeros(len(spans)), np.zeros(len(spans))
+    deviations = errors * np.sqrt(2 * spans - 1)
     for value in np.clip(values, -clip, clip):
-        if abs(average) > 2 * error:
-            unshifted, shifted = stats.norm.logpdf(value, [0, average], deviation)
-            doubt = max(doubt + unshifted - shifted, 0)
-        else:
-            doubt = 0.0
-        if doubt > refutation:
-            average = doubt = 0.0
-        average = (1 - 1 / span) * average + value / span
-        found.append(average)
+        ratio = stats.norm.logpdf(value, 0, deviations) - stats.norm.logpdf(
+            value, average, deviations
+        )
+        shifted = abs(average) > 2 * errors
+        doubt = np.where(shifted, np.maximum(doubt + ratio, 0), 0)
+        refuted = doubt > refutation
+        for i in np.flatnonzero(refuted):
+            refuted[i:] |= (shifted & (average * average[i] > 0))[i:]
+        average[refuted] = doubt[refuted] = 0
+        average = (1 - 1 / spans) * average + value / spans
+        found.append(average.copy())
     return np.array(found)
 
 

@@ -58,7 +58,7 @@ class Rhythm:
         slope = np.median([0, *np.diff(around)])
         seasonal = around[1] + slope * (time % 3600 / 3600 - self.phase)
         reach, widest = _usual(self.reaches[hour % 24], 0), 2 * _over_hours(self.reaches)
-        shrink = widest / reach if reach > widest else 1
+        shrink = widest / 2 / reach if reach > widest else 1
         return self.level + shrink * (value - seasonal - self.level), seasonal
 
     def observe(self, value, time):

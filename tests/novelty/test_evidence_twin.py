@@ -40,12 +40,7 @@ def test_averages_and_their_refutation_equal_the_twins(seed, one_sided):
     errors = chart["error"] = 1.1 / np.sqrt(2 * np.array(SPANS) - 1)
     chart["freedom"] = 30
     expected, unrefuted = (
-        np.transpose(
-            [
-                naive.averages(values, *each, PLAIN.clip, at)
-                for each in zip(SPANS, errors, strict=True)
-            ]
-        )
+        naive.averages(values, np.array(SPANS), errors, PLAIN.clip, at)
         for at in (PLAIN.refutation, np.inf)
     )
     assert (expected != unrefuted).any()

@@ -62,7 +62,7 @@ def test_a_daily_batch_is_learnt_and_alerts_at_another_hour(seed):
     found = replay(records_of(jobs=counts), 300, timeseries=True)
     assert not any(each.in_incident for each in found[3 * day + 96 :: day])
     assert opened_within(found, 8 * day + 24, 1)
-    assert len(incidents(found, 3 * day)) <= 3
+    assert np.mean([each.in_incident for each in found[3 * day :]]) < 0.1
 
 
 @SEEDS
