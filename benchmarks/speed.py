@@ -96,7 +96,7 @@ def novelty_events():
         per_row(events(filled(detector, samples[:2000])), samples[2000:])
         for detector in (NoveltyDetector(), anomaly.HalfSpaceTrees(seed=0))
     )
-    yield Row("`NoveltyDetector` event", "1,000 x 10", ours, "River HalfSpaceTrees", theirs, 1 / 3)
+    yield Row("`NoveltyDetector` event", "1,000 x 10", ours, "River HalfSpaceTrees", theirs, 1 / 2)
 
 
 def command():

@@ -9,7 +9,7 @@ def t_surprise(t, freedom):
 
 
 def averages(values, spans, errors, clip, refutation):
-    """EWMAs. One starts again once "no shift" is so much likelier than its own, as do slower ones."""
+    """EWMAs. One starts again, with the slower ones, once "no shift" is so much likelier."""
     found, average, doubt = [], np.zeros(len(spans)), np.zeros(len(spans))
     deviations = errors * np.sqrt(2 * spans - 1)
     for value in np.clip(values, -clip, clip):
