@@ -116,7 +116,7 @@ def test_the_examples_report_can_be_explored(report):
     surge.click()
     expect(page.locator("#detail td").first).to_have_text("current")
     expect(page.locator("#detail")).to_contain_text("Nearest normal records")
-    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowUp")
     expect(surge).to_have_attribute("aria-current", "false")
 
     chart = page.locator("#timeline .u-over").first
