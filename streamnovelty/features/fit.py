@@ -160,7 +160,7 @@ def _fit_categories(rows: Array, sources: list[int], width: int) -> tuple[Array,
     chances = np.array([n @ np.exp(1.5 - 1.5 * n) / n.sum() for _, n in tallies])
     # Fields with a few steady values bring none, and ids nothing else. The rest share the budget.
     sharing = np.count_nonzero((chances > _NEW_VALUE_SHARE / 1000) & (chances < _RARE_SHARE))
-    scarce = chances <= _NEW_VALUE_SHARE / max(sharing, 1)
+    scarce = chances <= _NEW_VALUE_SHARE / max(int(sharing), 1)
     categories, levels = [], [np.zeros(0, LEVEL)]
     for i, (codes, counts) in enumerate(tallies):
         frequent = (counts > 1) & (counts >= _RARE_SHARE * counts.sum())
