@@ -10,6 +10,7 @@ from streamnovelty import NoveltyDetector
 
 SHIFT = int(os.environ.get("SEED_SHIFT", 0))
 SEEDS = pytest.mark.parametrize("seed", range(2))
+MODES = pytest.mark.parametrize("timeseries", [False, True])
 MIDNIGHT = 1_704_067_200  # of a Monday
 DAY = 1440
 

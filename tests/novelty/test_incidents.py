@@ -10,6 +10,7 @@ from streamnovelty import NoveltyDetector
 from streamnovelty.errors import SettingsError
 from tests.novelty.streams import (
     DAY,
+    MODES,
     SEEDS,
     incidents,
     noise,
@@ -18,8 +19,6 @@ from tests.novelty.streams import (
     records_of,
     replay,
 )
-
-MODES = pytest.mark.parametrize("timeseries", [False, True])
 
 
 @SEEDS

@@ -8,6 +8,7 @@ import pytest
 from tests.novelty.streams import (
     DAY,
     MIDNIGHT,
+    MODES,
     SEEDS,
     incidents,
     opened_within,
@@ -15,8 +16,6 @@ from tests.novelty.streams import (
     records_of,
     replay,
 )
-
-MODES = pytest.mark.parametrize("timeseries", [False, True])
 
 
 @SEEDS
