@@ -27,6 +27,20 @@ def _whole_lines(path: Path) -> int:
     return 0
 
 
+def _lock(file: BinaryIO, name: str) -> None:
+    """Keep other runs out until the file is closed: each would cut back the other's lines."""
+    if sys.platform == "win32":
+        return
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise StateError(f"another process is writing {name}; give each its own file") from None
+    except OSError:
+        pass  # A volume without locks is still good for one writer.
+
+
 class FileSink:
     """A `Sink` to `path`, or to standard output for "-".
 
@@ -55,14 +69,13 @@ class FileSink:
             ) from error
         with self._reporting():
             path = Path(self._path)
-            if self._append:
-                saved = (_whole_lines(path) if path.is_file() else 0, 0)
-            elif path.is_file() or not path.exists():
+            if not self._append and (path.is_file() or not path.exists()):
                 self._check_start(path, *saved)
             self._file = path.open("ab")
             self._regular = stat.S_ISREG(os.fstat(self._file.fileno()).st_mode)
             if self._regular:
-                self._length, self._checksum = saved
+                _lock(self._file, self._name)
+                self._length, self._checksum = (_whole_lines(path), 0) if self._append else saved
                 self._uncut = True
                 sync_folder(path.resolve().parent)
 

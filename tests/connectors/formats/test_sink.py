@@ -46,6 +46,19 @@ def test_appending_drops_only_a_torn_line(tmp_path):
     assert path.read_text() == "1\n2\n"
 
 
+@pytest.mark.parametrize("append", [False, True])
+def test_a_second_writer_is_refused_until_the_first_has_closed(tmp_path, append):
+    first = FileSink(str(path := tmp_path / "out"), append)
+    first.seek(None)
+    first.write([1])
+    with pytest.raises(StateError, match="another process is writing"):
+        write(path, None, 2, append=append)
+    first.write([3])
+    first.close()
+    write(path, None, 4, append=True)
+    assert path.read_text() == "1\n3\n4\n"
+
+
 def test_devices_and_fifos(tmp_path):
     os.mkfifo(fifo := tmp_path / "fifo")
     with open(os.open(fifo, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
