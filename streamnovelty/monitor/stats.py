@@ -21,9 +21,9 @@ class Stats:
     incidents_open: int = 0
     models_in_memory: int = 0
     models_spilled: int = 0
-    """Models that are now only in the state folder."""
+    """Models that are now only on disk."""
     models_dropped: int = 0
-    """Models forgotten to keep the memory budget, for want of a state folder."""
+    """Models forgotten when their partition moved, for want of a state folder."""
     model_bytes: int = 0
     latency_counts: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
     """Records by the time from read to written: up to each of LATENCY_BOUNDS, then above all."""
@@ -36,6 +36,8 @@ class Stats:
     hook_failures: int = 0
     alerts_pending: int = 0
     alerts_abandoned: int = 0
+    problem: str | None = None
+    """Why the stream is not being watched, although the loop turns."""
     heartbeat: float = field(default_factory=time.monotonic)
     """`time.monotonic()` at the loop's last turn. An idle loop turns several times a second."""
 
