@@ -7,10 +7,10 @@ from streamnovelty import storage
 from streamnovelty.connectors.formats.messages import Messages, refuse_message
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, SettingsError, StateError
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.encoding import encode_json
 from streamnovelty.monitor.ports import Record
 from streamnovelty.monitor.watch import Outcome, Plan, Watch
+from streamnovelty.schema.names import Names
 
 try:
     import pandas as pd

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal
 
-from streamnovelty.monitor.columns import Names
+from streamnovelty.schema.names import Names
 
 
 @dataclass(frozen=True, kw_only=True)

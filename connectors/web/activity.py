@@ -16,9 +16,9 @@ import numpy as np
 from streamnovelty.connectors.web.signals import Signals, flat
 from streamnovelty.kernels.compile import Array
 from streamnovelty.monitor.adapters import PassiveSink
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Record, Result
+from streamnovelty.schema.names import Names
 
 TICK_SECONDS = 1.0
 TICKS_KEPT, KEYS_KEPT, INCIDENTS_KEPT, SIGNALS_KEPT = 600, 128, 200, 8

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
-from streamnovelty.features.times import TimeReader
 from streamnovelty.kernels.compile import Array
 from streamnovelty.monitor.ports import Alert
 from streamnovelty.novelty.results import FeatureContribution
+from streamnovelty.schema.times import TimeReader
 
 _DIGITS = 5
 _LONGEST_TEXT = 200

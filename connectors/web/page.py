@@ -10,9 +10,9 @@ from string import Template
 from typing import Any
 
 from streamnovelty.detectors.novelty import NoveltyDetector
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.stats import Stats
 from streamnovelty.novelty.alarm import budget
+from streamnovelty.schema.names import Names
 
 _STYLES = ("uplot/uPlot.min.css", "page.css")
 _SCRIPTS = ("text.js", "axes.js", "charts.js", "summary.js", "incidents.js", "page.js")

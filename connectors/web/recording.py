@@ -13,8 +13,8 @@ from streamnovelty.connectors.web.spool import Chunk, Spool
 from streamnovelty.connectors.web.tally import is_anomaly
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.monitor.adapters import PassiveSink
-from streamnovelty.monitor.columns import Names, find
 from streamnovelty.monitor.ports import Alert, Record, Result
+from streamnovelty.schema.names import Names, find
 
 INCIDENTS_KEPT = 1000
 _SIGNALS_KEPT = 1000

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.features.flatten import flatten
 from streamnovelty.kernels.compile import Array
-from streamnovelty.monitor.columns import Columns, Names
 from streamnovelty.monitor.ports import Record
-from streamnovelty.monitor.roles import PATIENCE, Roles
+from streamnovelty.schema.flatten import flatten
+from streamnovelty.schema.names import Columns, Names
+from streamnovelty.schema.roles import PATIENCE, Roles
 
 _LARGEST = 1e300
 

@@ -11,10 +11,10 @@ import numpy as np
 from streamnovelty.detectors.parameters import WindowSize, check_window
 from streamnovelty.errors import InputError, StateError
 from streamnovelty.features.labels import Labels
-from streamnovelty.features.tables import is_present
-from streamnovelty.features.times import to_seconds
 from streamnovelty.kernels.compile import Array
 from streamnovelty.neighbors.clock import Clock
+from streamnovelty.schema.times import to_seconds
+from streamnovelty.schema.values import is_present
 
 
 class Context:

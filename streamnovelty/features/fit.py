@@ -6,10 +6,10 @@ import numpy as np
 
 from streamnovelty.features import fields as kinds
 from streamnovelty.features.fields import Field, Fields
-from streamnovelty.features.flatten import SHORTEST_VECTOR
 from streamnovelty.features.sampling import spread_over
 from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, SAME, Scale
 from streamnovelty.kernels.compile import Array
+from streamnovelty.schema.flatten import SHORTEST_VECTOR
 
 # What happens in fewer rows than this is an event in itself.
 _RARE_SHARE = 0.05

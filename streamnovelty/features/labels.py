@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnovelty.features.tables import is_present
 from streamnovelty.kernels.compile import Array
+from streamnovelty.schema.values import is_present
 
 
 class Labels:

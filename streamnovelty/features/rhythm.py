@@ -14,10 +14,10 @@ import numpy as np
 
 from streamnovelty.errors import StateError
 from streamnovelty.features.fields import CATEGORY, VECTOR, Field, Fields
-from streamnovelty.features.times import utc_offset
 from streamnovelty.kernels.compile import Array, entry, inline, inner, record
 from streamnovelty.kernels.select import kth_smallest
 from streamnovelty.kernels.tables import from_columns, to_columns
+from streamnovelty.schema.times import utc_offset
 
 DERIVED = 2
 ADJUSTED, SEASONAL = 1, 2

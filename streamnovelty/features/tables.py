@@ -8,12 +8,7 @@ import numpy as np
 
 from streamnovelty.errors import InputError
 from streamnovelty.kernels.compile import Array
-
-
-class Category(str):
-    """Text that names a category even where it looks like a number, as a status code does."""
-
-    __slots__ = ()
+from streamnovelty.schema.values import Category, is_present
 
 
 class Table(NamedTuple):
@@ -63,11 +58,6 @@ def _from_frame(native: Any) -> Table | Sequence[Any]:
         for sample in samples if dtype in (nw.Categorical, nw.Enum) else ():
             sample[name] = Category(sample[name]) if is_present(sample[name]) else None
     return samples
-
-
-def is_present(value: Any) -> bool:
-    """False for None, NaN, NaT and pandas' NA, which does not even equal itself."""
-    return value is not None and ((same := value == value) is True or same is np.True_)
 
 
 def length(batch: Table | Sequence[Any]) -> int:

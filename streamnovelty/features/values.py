@@ -9,8 +9,8 @@ import numpy as np
 
 from streamnovelty.errors import InputError
 from streamnovelty.features.fields import CATEGORY, FLAG, LARGEST, NUMBER, QUOTED, VECTOR, Fields
-from streamnovelty.features.flatten import flatten, shortened
-from streamnovelty.features.tables import Category
+from streamnovelty.schema.flatten import flatten, shortened
+from streamnovelty.schema.values import Category
 
 _MISSING = frozenset({"nan", "na", "n/a", "null", "none"})
 

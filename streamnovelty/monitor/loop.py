@@ -9,7 +9,6 @@ from typing import Any
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import SettingsError
 from streamnovelty.monitor.adapters import IterableSource, OnePartition
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.folder import StateFolder
 from streamnovelty.monitor.outputs import Outputs
 from streamnovelty.monitor.partitions import Partitions
@@ -28,6 +27,7 @@ from streamnovelty.monitor.refusals import Refusals
 from streamnovelty.monitor.stats import Stats
 from streamnovelty.monitor.survey import Survey
 from streamnovelty.monitor.watch import Plan
+from streamnovelty.schema.names import Names
 
 MEMORY = 2 * 10**9
 CHECKPOINT_EVERY = 10.0

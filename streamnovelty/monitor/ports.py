@@ -7,8 +7,8 @@ import msgspec
 
 from streamnovelty.errors import StreamNoveltyError
 from streamnovelty.novelty.results import Explanation
+from streamnovelty.schema.values import Record as Record
 
-Record = dict[str, Any]
 Ending = Literal["calm", "adapted", "stream ended", "model dropped"]
 
 

@@ -9,11 +9,11 @@ from datetime import timedelta
 from itertools import islice
 
 from streamnovelty.errors import InputError, SettingsError
-from streamnovelty.features.flatten import flatten
-from streamnovelty.monitor.columns import find
 from streamnovelty.monitor.ports import Record
-from streamnovelty.monitor.roles import PATIENCE, Roles
 from streamnovelty.monitor.watch import Plan
+from streamnovelty.schema.flatten import flatten
+from streamnovelty.schema.names import find
+from streamnovelty.schema.roles import PATIENCE, Roles
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, RecordError, StateError
-from streamnovelty.monitor.columns import Columns, Names
 from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
 from streamnovelty.monitor.refusals import refuse
-from streamnovelty.monitor.roles import Roles
 from streamnovelty.novelty.migration import is_format_1
 from streamnovelty.novelty.parameters import PLAIN
 from streamnovelty.novelty.results import Assessment
+from streamnovelty.schema.names import Columns, Names
+from streamnovelty.schema.roles import Roles
 
 
 @dataclass(frozen=True)

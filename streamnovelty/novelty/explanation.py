@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.features.fields import CATEGORY, FLAG, RATE, VECTOR, Field, Fields
-from streamnovelty.features.flatten import flatten, shortened
 from streamnovelty.features.rhythm import SEASONAL
 from streamnovelty.features.sampling import spread_over
 from streamnovelty.features.scale import Scale
@@ -21,6 +20,7 @@ from streamnovelty.neighbors.arrays import Window, sample_at
 from streamnovelty.novelty.model import Model
 from streamnovelty.novelty.results import Explanation, FeatureContribution, Neighbor
 from streamnovelty.novelty.state import Batch
+from streamnovelty.schema.flatten import flatten, shortened
 from streamnovelty.scores.signals import Residuals
 
 _PEERS = 7

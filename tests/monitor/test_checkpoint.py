@@ -13,9 +13,9 @@ from streamnovelty.errors import StateError
 from streamnovelty.monitor import loop
 from streamnovelty.monitor.adapters import CallableSink
 from streamnovelty.monitor.checkpoint import FORMAT, Checkpoint, Fenced, Head
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.folder import StateFolder
 from streamnovelty.monitor.watch import Plan, Watch
+from streamnovelty.schema.names import Names
 from tests.fixtures import make_checkpoint
 from tests.streams import Crash, Script, Seen, readings, watch
 

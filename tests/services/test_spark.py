@@ -17,8 +17,8 @@ from examples import spark_job
 from streamnovelty import NoveltyDetector, storage
 from streamnovelty.connectors.spark import _OUTPUT, _Operator, _rows, score_stream
 from streamnovelty.errors import SettingsError
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.watch import Outcome, Plan
+from streamnovelty.schema.names import Names
 from tests.alerts import closed, opened
 from tests.fixtures import make_checkpoint
 from tests.pages import result

@@ -11,9 +11,9 @@ from streamnovelty.connectors.web.describe import Clock
 from streamnovelty.connectors.web.live import describe_activity, live_routes
 from streamnovelty.connectors.web.server import WebServer
 from streamnovelty.monitor import Monitor
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.stats import Stats
+from streamnovelty.schema.names import Names
 from tests.pages import result
 from tests.streams import Script, readings
 

@@ -10,8 +10,8 @@ from streamnovelty.connectors.web.report import POINTS, describe_replay
 from streamnovelty.connectors.web.spool import Spool
 from streamnovelty.connectors.web.tally import is_anomaly
 from streamnovelty.errors import InputError
-from streamnovelty.monitor.columns import Names
 from streamnovelty.monitor.incidents import Incident
+from streamnovelty.schema.names import Names
 from tests.pages import result
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from streamnovelty import NoveltyDetector
 from streamnovelty.errors import InputError, SettingsError
-from streamnovelty.monitor.columns import Columns, Names
-from streamnovelty.monitor.roles import Roles
+from streamnovelty.schema.names import Columns, Names
+from streamnovelty.schema.roles import Roles
 from tests.streams import Script, readings, watch
 
 

@@ -6,11 +6,10 @@ import msgspec
 import numpy as np
 
 from streamnovelty.errors import InputError, SettingsError
-from streamnovelty.features.tables import Category
-from streamnovelty.features.times import AmbiguousDate, TimeReader
-from streamnovelty.monitor.columns import Columns, as_text, open_object, scalar
-from streamnovelty.monitor.ports import Record
-from streamnovelty.monitor.stamps import day_and_clock, find_stamps
+from streamnovelty.schema.names import Columns, as_text, open_object, scalar
+from streamnovelty.schema.stamps import day_and_clock, find_stamps
+from streamnovelty.schema.times import AmbiguousDate, TimeReader
+from streamnovelty.schema.values import Category, Record
 
 PATIENCE = 10
 """A time field is looked for in this many first records, since the very first may lack it."""

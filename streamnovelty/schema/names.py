@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamnovelty.errors import InputError, SettingsError
-from streamnovelty.monitor.ports import Record
+from streamnovelty.schema.values import Record
 
 MAX_LENGTH = 1024
 """The most characters in a key, a label or a time: these are copied to every result."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
-from streamnovelty.features.times import AmbiguousDate, TimeReader
-from streamnovelty.monitor.ports import Record
+from streamnovelty.schema.times import AmbiguousDate, TimeReader
+from streamnovelty.schema.values import Record
 
 # A number can also be a duration or a temperature, so it needs a telling name, and unless that
 # name is beyond doubt, a value that means a date in this century.

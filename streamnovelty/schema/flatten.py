@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
-from streamnovelty.features.tables import Category, is_present
+from streamnovelty.schema.values import Category, is_present
 
 # A shorter list is a few separate values, such as [latitude, longitude].
 SHORTEST_VECTOR = 16

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnovelty.errors import InputError
-from streamnovelty.features.times import AmbiguousDate, TimeReader, to_seconds
+from streamnovelty.schema.times import AmbiguousDate, TimeReader, to_seconds
 
 MOMENT = datetime(2024, 1, 31, 15, 4, tzinfo=UTC)
 SECONDS = 1_706_713_440

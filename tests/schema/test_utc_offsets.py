@@ -13,9 +13,9 @@ from streamnovelty import LOF, NoveltyDetector, load, storage
 from streamnovelty.connectors.web.describe import Clock
 from streamnovelty.detectors.context import seconds
 from streamnovelty.features.tables import beside
-from streamnovelty.features.times import TimeReader, to_seconds, utc_offset
 from streamnovelty.monitor import Monitor
 from streamnovelty.monitor.encoding import encode_json
+from streamnovelty.schema.times import TimeReader, to_seconds, utc_offset
 
 SECONDS = 1_706_713_440
 WRITTEN = "2024-01-31T16:04:00+01:00"
