@@ -92,7 +92,9 @@ class Monitor:
         self._plan = Plan.of(detector, Names.of(key, time, label, ignore, text), time_format)
         self._settings = {**self._plan.settings(), **(pinned or {})}
         self._outputs = Outputs(sinks, rejects, hooks, observers, self.stats, state is not None)
-        self._survey, self._refusals = Survey(self._plan), Refusals()
+        # A worker that stopped at a message would meet it again on every start.
+        may_stop = not isinstance(source, PartitionedSource)
+        self._survey, self._refusals = Survey(self._plan, may_stop), Refusals(may_stop)
         self._state, self._memory, self._checkpoint_every = state, memory, checkpoint_every
         self._started = self._stopping = False
 
@@ -145,6 +147,7 @@ class Monitor:
         began, resumed = time.perf_counter(), self._partitions.scored_before
         self._survey.see(batch.records, self.source, trusted=resumed > 0)
         outcome = self._partitions.judge(batch)
+        self._survey.review(outcome)
         self._outputs.write(outcome)
         self._refusals.count(outcome.rejects, outcome.results, resumed)
         self.stats.observe_latency(time.perf_counter() - began, len(outcome.results))

@@ -1,4 +1,4 @@
-"""Refused records are described, reported and counted. A stream of little else is stopped."""
+"""Refused records are described, reported and counted. A file of little else is stopped."""
 
 import logging
 from bisect import bisect_left
@@ -25,7 +25,10 @@ def refuse(id: int, record: object, reason: object, partition: str | None) -> Re
 
 
 class Refusals:
-    def __init__(self) -> None:
+    """Unless it `may_stop` the stream, it only reports."""
+
+    def __init__(self, may_stop: bool) -> None:
+        self._may_stop = may_stop
         self.scored = 0
         self.refused = 0
         self._reasons: Counter[str] = Counter()
@@ -48,7 +51,7 @@ class Refusals:
     def check(self, also_scored: int) -> None:
         """Raise if nearly every record so far has been refused."""
         total = self.refused + self.scored + also_scored
-        if self.refused and self.refused >= HOPELESS_SHARE * total:
+        if self._may_stop and self.refused and self.refused >= HOPELESS_SHARE * total:
             [(reason, _)] = self._reasons.most_common(1)
             raise InputError(
                 f"{self.refused:,} of {total:,} records were refused; the usual reason: {reason}"

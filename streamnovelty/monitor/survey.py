@@ -10,7 +10,7 @@ from itertools import islice
 
 from streamnovelty.errors import InputError, SettingsError
 from streamnovelty.monitor.ports import Record
-from streamnovelty.monitor.watch import Plan
+from streamnovelty.monitor.watch import Outcome, Plan
 from streamnovelty.schema.flatten import flatten
 from streamnovelty.schema.names import find
 from streamnovelty.schema.roles import PATIENCE, Roles
@@ -23,8 +23,10 @@ _LISTED, _REMEMBERED = 20, 1000
 
 
 class Survey:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    """Unless it `may_stop` the stream, what its records lack is only a warning."""
+
+    def __init__(self, plan: Plan, may_stop: bool) -> None:
+        self._plan, self._may_stop = plan, may_stop
         self._missing = plan.columns.names.given()
         if plan.columns.learnt:
             # The model's own fields show up a wrong name, and its reference set may have had more.
@@ -58,7 +60,13 @@ class Survey:
                 break
             self._match(self._plan.columns.locate(record)[0])
             if self._seen == GRACE:
-                self._doubt(fatal=("key", "time"))
+                self._doubt(fatal=("key", "time") if self._may_stop else ())
+
+    def review(self, outcome: Outcome) -> None:
+        """Look at what came of a batch, before it is written."""
+        # Refusing ambiguous dates one by one would lose a third of a sound file.
+        if outcome.ambiguity and self._may_stop:
+            raise SettingsError(str(outcome.ambiguity))
 
     def conclude(self) -> None:
         """At the end of the input, raise if a name was needed or looks misspelt."""

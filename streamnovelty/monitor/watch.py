@@ -15,6 +15,7 @@ from streamnovelty.novelty.parameters import PLAIN
 from streamnovelty.novelty.results import Assessment
 from streamnovelty.schema.names import Columns, Names
 from streamnovelty.schema.roles import Roles
+from streamnovelty.schema.times import AmbiguousDate
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Outcome:
     """Each with the id of the record that caused it."""
     novel: int = 0
     warming: int = 0
+    ambiguity: AmbiguousDate | None = None
+    """Why a record was refused, if only a setting can tell what its time means."""
 
 
 class Watch:
@@ -171,6 +174,8 @@ class Watch:
                 rows.append((id, record, features, label, time, seconds))
             except InputError as error:
                 outcome.rejects.append(refuse(id, record, error, self.partition))
+                if isinstance(error, AmbiguousDate):
+                    outcome.ambiguity = outcome.ambiguity or error
         return tuple(map(list, zip(*rows, strict=True)))
 
     def _report(

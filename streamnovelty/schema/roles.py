@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.errors import InputError
 from streamnovelty.schema.names import Columns, as_text, open_object, scalar
 from streamnovelty.schema.stamps import day_and_clock, find_stamps
-from streamnovelty.schema.times import AmbiguousDate, TimeReader
+from streamnovelty.schema.times import TimeReader
 from streamnovelty.schema.values import Category, Record
 
 PATIENCE = 10
@@ -72,9 +72,7 @@ class Roles:
         except InputError as error:
             if not strict:
                 return features, label, time, None
-            # Refusing ambiguous dates one by one would lose a third of a sound file.
-            kind = SettingsError if isinstance(error, AmbiguousDate) else InputError
-            raise kind(f"{' and '.join(map(repr, self.time_fields))}: {error}") from error
+            raise type(error)(f"{' and '.join(map(repr, self.time_fields))}: {error}") from error
 
     def to_state(self) -> dict[str, Any]:
         found = {"stamps": self.stamps, "halves": self.halves, "patience": self.patience}

@@ -35,7 +35,7 @@ _TIME_OF_DAY = re.compile(
 
 
 class AmbiguousDate(InputError):
-    """A date can be read in two ways. A stream should stop, as more will follow."""
+    """A date can be read in two ways. More like it will follow, until a format is given."""
 
 
 class ZonedSeconds(float):
