@@ -82,8 +82,18 @@ class Intake:
             if mode != LEARN:
                 self._roll_back(known)
 
-    def parts(self, batch: Table | Sequence[Any], y: Any, t: Any, advance: bool) -> Iterator[Part]:
-        """Judge a batch and perhaps learn it. A part can be explained until the next is drawn."""
+    def parts(
+        self,
+        batch: Table | Sequence[Any],
+        y: Any,
+        t: Any,
+        advance: bool,
+        at_rest: Callable[[int], None] = lambda done: None,
+    ) -> Iterator[Part]:
+        """Judge a batch and perhaps learn it. A part can be explained until the next is drawn.
+
+        `at_rest` is called whenever the state could be saved, with the number of rows done.
+        """
         count, model, start = length(batch), self.model, 0
         labels, given = beside(y, count, "y"), beside(t, count, "t")
         times = list(map(seconds, given)) if given else [math.nan] * count
@@ -110,6 +120,7 @@ class Intake:
             if problem:
                 raise RecordError(problem, start + len(rows))
             start += len(rows)
+            at_rest(start)
 
     def _mode(self, advance: bool, labels: list[Any] | None, times: list[float]) -> int:
         if not advance or self.frozen:
