@@ -15,6 +15,10 @@ def check_clashes(
     reads: Mapping[str, str | None], writes: Mapping[str, str | None], state: str | None = None
 ) -> None:
     """Both map what the user calls a place to its path or URL, where "-" is a standard stream."""
+    for name, place in {**reads, **writes}.items():
+        if not is_kafka(place):
+            check_path(name, place)
+    check_path("--state", state)
     taken = {_identity(place, sys.stdin): name for name, place in reads.items() if place}
     for name, place in writes.items():
         if not place or (identity := _identity(place, sys.stdout)) is None:
@@ -28,8 +32,15 @@ def check_clashes(
             raise SettingsError(f"{name} is one of the state folder's own files")
 
 
+def check_path(name: str, path: str | None) -> None:
+    """Refuse a URL before it is taken for a file, whose errors would repeat its password."""
+    if path and "://" in path:
+        raise SettingsError(f"{name} cannot be that kind of URL; see --help for what it takes")
+
+
 def check_folder(path: str) -> None:
     """Fail before the work whose result would have nowhere to go."""
+    check_path("the file to write", path)
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise SettingsError(f"cannot write {path}: there is no folder {folder}")
 
