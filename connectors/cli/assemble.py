@@ -12,7 +12,7 @@ from streamnovelty.connectors.cli.settings import Settings
 from streamnovelty.connectors.formats.options import FormatOptions
 from streamnovelty.connectors.formats.sink import FileSink
 from streamnovelty.connectors.formats.source import FileSource
-from streamnovelty.connectors.kafka.address import is_kafka
+from streamnovelty.connectors.kafka.address import MESSAGE_KEY, is_kafka
 from streamnovelty.monitor.folder import has_checkpoint
 from streamnovelty.monitor.loop import CHECKPOINT_EVERY, MEMORY, Monitor
 from streamnovelty.monitor.ports import Alert, Hook, PartitionedSource, Sink, Source
@@ -87,7 +87,8 @@ def open_source(settings: Settings) -> Source | PartitionedSource:
     if is_kafka(settings.source):
         from streamnovelty.connectors.kafka.source import KafkaSource
 
-        return KafkaSource(settings.source, settings.kafka, text_fields)
+        key_field = settings.key if (settings.key or "").casefold() == MESSAGE_KEY else None
+        return KafkaSource(settings.source, settings.kafka, text_fields, key_field)
     options = FormatOptions(
         encoding=settings.encoding,
         delimiter=settings.delimiter,

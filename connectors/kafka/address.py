@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 from streamnovelty.errors import SettingsError
 
 _URL = re.compile(r"kafka://([\w.:,\[\]-]+)/([A-Za-z0-9._-]{1,249})", re.IGNORECASE)
+MESSAGE_KEY = "@key"
+"""What `--key` calls the key of a message, as against a field of its value."""
 
 
 def is_kafka(location: str | None) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping
+from time import monotonic
 from typing import Any, Literal, TypeVar
 
 from streamnovelty.connectors.kafka.address import Address
@@ -10,16 +11,17 @@ from streamnovelty.errors import InputError, SettingsError
 
 try:
     import confluent_kafka as kafka
-    from confluent_kafka.admin import AdminClient
+    from confluent_kafka import admin
 except ImportError as error:
     raise SettingsError("Kafka needs an extra: pip install '.[kafka]' in its checkout") from error
 
-__all__ = ["Clients", "kafka"]
+__all__ = ["Clients", "admin", "kafka"]
 
 log = logging.getLogger(__name__)
 Client = TypeVar("Client")
 
 CONNECT_TIMEOUT = 30.0
+_REPEAT_AFTER = 60.0
 _SECRET = re.compile(r"password|passphrase|secret|token|jaas|key\.pem|oauthbearer\.config|private")
 
 
@@ -38,6 +40,8 @@ class Clients:
         self._secrets = sorted(secrets - {""}, key=len, reverse=True)
         self._last_error = ""
         self._turned_away = False
+        self._said: set[str] = set()
+        self._repeat_at = 0.0
 
     def make(
         self,
@@ -59,12 +63,12 @@ class Clients:
     def identify_topic(self) -> str:
         """Check that the topic can be reached, and return an id that no other topic has."""
         servers, topic = self.address
-        admin = self.make(AdminClient, {}, {})
+        client = self.make(admin.AdminClient, {}, {})
         try:
             names = kafka.TopicCollection([topic])
-            found = admin.describe_topics(names, request_timeout=CONNECT_TIMEOUT)[topic]
+            found = client.describe_topics(names, request_timeout=CONNECT_TIMEOUT)[topic]
             while not found.done():
-                admin.poll(0.02)  # Serves the log and `_remember`, and lets Ctrl-C in.
+                client.poll(0.02)  # Serves the log and `_remember`, and lets Ctrl-C in.
                 if self._turned_away:  # The client itself would try again until the timeout.
                     raise kafka.KafkaException(self._last_error)
             return str(found.result().topic_id)
@@ -83,7 +87,16 @@ class Clients:
     def log(self, level: int, template: str, *values: object) -> None:
         """Take the client's own log. It need not say that a setting is meant for another client."""
         if values[:1] != ("CONFWARN",) and level >= logging.WARNING:
-            log.warning("Kafka: %s", self.explain(values[-1] if values else template))
+            self.warn(values[-1] if values else template)
+
+    def warn(self, error: object) -> None:
+        """Log each error once a minute: a client that is cut off reports every attempt."""
+        if (now := monotonic()) >= self._repeat_at:
+            self._said, self._repeat_at = set(), now + _REPEAT_AFTER
+        text = self.explain(error)
+        if (kind := re.sub(r"\d+ ?ms", "", text)) not in self._said:
+            self._said.add(kind)
+            log.warning("Kafka: %s", text)
 
     def _remember(self, error: kafka.KafkaError) -> None:
         self._turned_away |= error.code() == kafka.KafkaError._AUTHENTICATION

@@ -1,11 +1,16 @@
 """Results or rejects as JSON messages."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from streamnovelty.connectors.kafka.clients import Clients, kafka
 from streamnovelty.errors import StateError
 from streamnovelty.monitor.encoding import encode_json
+
+log = logging.getLogger(__name__)
 
 _DEFAULTS = {
     # Keeps the order through retries.
@@ -32,17 +37,9 @@ class KafkaSink:
         self._failure: object = None
 
     def write(self, items: Sequence[Any], records: Sequence[Any] = ()) -> None:
-        produce, topic = self._producer.produce, self._topic
         try:
             for item in items:
-                value, key = encode_json(item), getattr(item, "key", None) or item.partition or "-"
-                while True:
-                    try:
-                        produce(topic, value, key)
-                        break
-                    except BufferError:
-                        self._producer.poll(0.1)
-                        self._check()
+                self._produce(item)
             self._producer.poll(0)
         except kafka.KafkaException as error:
             self._failure = error
@@ -63,6 +60,22 @@ class KafkaSink:
     def close(self) -> None:
         if self._failure is None:
             self._producer.flush(_CLOSING_WAIT)
+
+    def _produce(self, item: Any) -> None:
+        value, key = encode_json(item), getattr(item, "key", None) or item.partition or "-"
+        while True:
+            try:
+                return self._producer.produce(self._topic, value, key)
+            except BufferError:
+                self._producer.poll(0.1)
+                self._check()
+            except kafka.KafkaException as error:
+                too_large = error.args[0].code() == kafka.KafkaError.MSG_SIZE_TOO_LARGE
+                if not (too_large and getattr(item, "explanation", None)):
+                    raise
+                # It alone grows with the record, which would stop every restart at this offset.
+                log.warning("result %d is too large for Kafka with its explanation", item.id)
+                return self._produce(replace(item, explanation=None))
 
     def _failed(self, error: object, message: object) -> None:
         self._failure = self._failure or error

@@ -19,6 +19,7 @@ _SCRIPTS = ("text.js", "axes.js", "charts.js", "summary.js", "incidents.js", "pa
 _COUNTS = (
     *("records", "warming", "rejects", "novel", "incidents_opened", "incidents_open", "lag"),
     *("models_in_memory", "models_spilled", "models_dropped", "alerts_pending", "alerts_abandoned"),
+    "problem",
 )
 
 

@@ -48,7 +48,7 @@ class WebServer:
     ) -> None:
         parts = re.fullmatch(rf"(?:({_HOST}):)?([0-9]{{1,5}})", str(listen))
         if not parts or int(parts[2]) > 65535:
-            raise SettingsError(f"listen takes PORT or HOST:PORT, not {listen!r}")
+            raise SettingsError("listen takes PORT or HOST:PORT, with a port up to 65535")
         host, port = parts[1] or "127.0.0.1", int(parts[2])
         self._given_host = (parts[1] or "").strip("[]").lower()
         self._stats, self._pages = stats, dict(routes or {})
@@ -90,9 +90,8 @@ class WebServer:
 
     def _health(self, _: Mapping[str, str]) -> Response:
         silence = time.monotonic() - self._stats.heartbeat
-        if silence > STALLED_AFTER:
-            return Response(f"stalled for {silence:.0f} s\n".encode(), status=503)
-        return Response(b"ok\n")
+        problem = f"stalled for {silence:.0f} s" if silence > STALLED_AFTER else self._stats.problem
+        return Response(f"{problem}\n".encode(), status=503) if problem else Response(b"ok\n")
 
 
 def is_own_host(header: str, given_host: str, bound_address: str) -> bool:

@@ -10,6 +10,7 @@ from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import SettingsError
 from streamnovelty.monitor.adapters import IterableSource, OnePartition
 from streamnovelty.monitor.folder import StateFolder
+from streamnovelty.monitor.health import Health
 from streamnovelty.monitor.outputs import Outputs
 from streamnovelty.monitor.partitions import Partitions
 from streamnovelty.monitor.ports import (
@@ -48,7 +49,8 @@ class Monitor:
     (500, 'load')
 
     Args:
-        source: A `Source`, a `PartitionedSource` or any iterable of dicts.
+        source: A `Source`, a `PartitionedSource` or any iterable of dicts. While it is cut
+            off it may say why in an attribute `outage`, which becomes `stats.problem`.
         detector: Each key starts from a copy of it; it does not change itself.
         key, time, label, ignore: Field names, in any letter case; dots reach into nested objects.
         text: Fields whose numbers are categories, such as status codes.
@@ -95,6 +97,7 @@ class Monitor:
         # A worker that stopped at a message would meet it again on every start.
         may_stop = not isinstance(source, PartitionedSource)
         self._survey, self._refusals = Survey(self._plan, may_stop), Refusals(may_stop)
+        self._health = Health()
         self._state, self._memory, self._checkpoint_every = state, memory, checkpoint_every
         self._started = self._stopping = False
 
@@ -149,6 +152,7 @@ class Monitor:
         outcome = self._partitions.judge(batch)
         self._survey.review(outcome)
         self._outputs.write(outcome)
+        self._health.count(batch.partition, outcome.results, outcome.rejects)
         self._refusals.count(outcome.rejects, outcome.results, resumed)
         self.stats.observe_latency(time.perf_counter() - began, len(outcome.results))
 
@@ -184,6 +188,8 @@ class Monitor:
     def _report(self) -> None:
         stats, delivery = self.stats, self._outputs.delivery
         self._partitions.report(stats)
-        stats.lag = self._feed.lag()
+        outage = getattr(self.source, "outage", None)
+        stats.lag = None if outage else self._feed.lag()
+        stats.problem = self._health.check(self._partitions.pools, outage)
         stats.hook_failures = delivery.failures
         stats.alerts_pending, stats.alerts_abandoned = delivery.pending, delivery.abandoned

@@ -1,8 +1,11 @@
 """Real servers, on loopback and free ports. A missing one fails its tests; none is skipped."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.receiver import Receiver
+from tests.services.support.group import Group
 from tests.services.support.kafka import Kafka
 from tests.services.support.prometheus import Alertmanager, Prometheus
 
@@ -19,6 +22,12 @@ def kafka(broker):
     if broker.process.poll() is not None:
         broker.start()
     return broker
+
+
+@pytest.fixture
+def group(kafka, tmp_path):
+    with ExitStack() as stack:
+        yield Group(kafka, tmp_path, stack)
 
 
 @pytest.fixture

@@ -9,88 +9,14 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import TopicPartition
 
+from tests.services.support.group import PARTITIONS, QUICK, stop
 from tests.services.support.topics import Reader, ending, send
 from tests.streams import json_lines, parse_lines, readings, start, watch
 from tests.waiting import free_port, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kafka"
-PARTITIONS = 4
-QUICK = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 300, "reconnect.backoff.max.ms": 500}
-
-
-class Group:
-    """An input topic, an output topic, and workers between them that share a state folder."""
-
-    def __init__(self, kafka, folder, stack):
-        self.kafka, self.folder, self.stack, self.sent = kafka, folder, stack, 0
-        self.topic = kafka.create_topic(folder.name, PARTITIONS)
-        self.output = self.reader(f"{self.topic}-scores")
-        self.streams = [
-            readings(4000, hosts=3, spikes=range(700, 4000, 450), seed=n) for n in range(PARTITIONS)
-        ]
-        self.settings = dict(QUICK)
-
-    def reader(self, topic):
-        reader = Reader(self.kafka, self.kafka.create_topic(topic))
-        return self.stack.enter_context(closing(reader))
-
-    def url(self, suffix=""):
-        return f"kafka://{self.kafka.address}/{self.topic}{suffix}"
-
-    def worker(self, *flags, state=True):
-        line = ["run", self.url(), "--key", "host", "--output", self.url("-scores")]
-        line += ["--state", self.folder / "state"] if state else []
-        line += [f"--kafka={name}={value}" for name, value in self.settings.items()]
-        log = self.folder / f"{len(list(self.folder.glob('*.log')))}.log"
-        with log.open("w") as file:
-            process = self.stack.enter_context(ending(start(*line, *flags, stderr=file)))
-        process.said = log.read_text
-        return process
-
-    def joined(self, *flags, **options):
-        worker = self.worker(*flags, **options)
-        wait_for(lambda: "now reading" in worker.said() or worker.poll() is not None, 120)
-        assert worker.poll() is None, worker.said()
-        return worker
-
-    def feed(self, count):
-        """Send the next records of every partition."""
-        numbers, self.sent = range(self.sent, self.sent + count), self.sent + count
-        messages = [(p, stream[n]) for n in numbers for p, stream in enumerate(self.streams)]
-        send(self.kafka, self.topic, messages)
-
-    def settle(self):
-        return self.output.wait_for(self.sent * PARTITIONS)
-
-    def check(self):
-        """Every record has the result of an uninterrupted run."""
-        fields = ("key", "score", "lof", "p_value", "evidence", "novel", "alert")
-        expected = {
-            (f"{self.topic}-{number}", r.id): tuple(getattr(r, name) for name in fields)
-            for number, stream in enumerate(self.streams)
-            for r in watch(stream[: self.sent], key="host").results
-        }
-        assert {at: tuple(map(row.get, fields)) for at, row in self.settle().items()} == expected
-
-    def committed(self):
-        request = ConsumerGroupTopicPartitions(f"streamnovelty-{self.topic}")
-        admin = self.kafka.admin()
-        [answer] = admin.list_consumer_group_offsets([request]).values()
-        return [place.offset for place in answer.result(30).topic_partitions]
-
-
-@pytest.fixture
-def group(kafka, tmp_path):
-    with ExitStack() as stack:
-        yield Group(kafka, tmp_path, stack)
-
-
-def stop(*workers):
-    for worker in workers:
-        worker.terminate()
-        assert worker.wait(60) == 0, worker.said()
 
 
 def test_a_kill_a_join_and_a_broker_restart_change_no_score(group, kafka):
@@ -211,8 +137,7 @@ def test_expired_records_are_reported_and_another_topic_is_refused(group, kafka)
     group.output.wait_for(200 * PARTITIONS - 30)
     stop(worker)
     assert f"30 records of {group.topic}-0 expired unread" in worker.said()
-    admin.delete_topics([group.topic])[group.topic].result(30)
-    wait_for(lambda: group.topic not in admin.list_topics(timeout=30).topics)
+    kafka.delete_topic(group.topic)
     kafka.create_topic(group.topic, PARTITIONS)
     worker = group.worker()
     assert worker.wait(60) == 1
@@ -227,6 +152,22 @@ def test_a_file_can_go_to_a_topic_but_not_to_a_missing_one(group):
     with start("run", path, "--output", group.url("-typo"), stderr=subprocess.PIPE) as process:
         assert b"cannot use the topic" in process.stderr.read()
     assert process.returncode == 1
+
+
+def test_the_message_key_can_be_the_key(group):
+    hosts = {b"pump-1": "pump-1", "pompe-é".encode(): "pompe-é", b"\0\xff": "\0\\xff"}
+    records, keys = readings(900), list(hosts) * 300
+    keyed = [(0, record, key) for record, key in zip(records, keys, strict=True)]
+    send(group.kafka, group.topic, [*keyed, (0, {"load": 1.0, "@key": "forged"})])
+    rejects = group.reader(f"{group.topic}-rejects")
+    worker = group.joined("--rejects", group.url("-rejects"), key="@key")
+    named = [{**record, "host": hosts[key]} for _, record, key in keyed]
+    assert [(row["key"], row["score"]) for row in group.output.wait_for(900).values()] == [
+        (result.key, result.score) for result in watch(named, key="host").results
+    ]
+    [reject] = rejects.wait_for(1).values()
+    assert (reject["id"], "@key" in reject["reason"]) == (900, True)
+    stop(worker)
 
 
 def test_the_example_deployment_finds_the_failing_pump(kafka, tmp_path):

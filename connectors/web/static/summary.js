@@ -59,6 +59,7 @@ function liveTiles({ stats, throughput, warming_now, now, last_time, key_field }
     stats.models_dropped && `${count(stats.models_dropped)} dropped`,
   );
   return [
+    stats.problem && tile("Health", "Failing", stats.problem, "novel"),
     tile("Open incidents", count(stats.incidents_open), `${count(stats.incidents_opened)} since the start`, stats.incidents_open ? "novel" : "good"),
     tile("Records a second", count(throughput >= 100 ? Math.round(throughput) : throughput), silence || `${count(stats.records)} in all`, silence ? "caution" : "plain"),
     tile("Warm-up", warmUp, warming_now != null && warming, warming_now ? "caution" : "plain"),

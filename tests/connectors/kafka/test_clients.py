@@ -52,6 +52,13 @@ def test_secrets_are_cut_from_the_clients_own_words(url, caplog):
     assert caplog.messages == ["Kafka: a ***"]
 
 
+def test_an_error_that_repeats_is_logged_once(url, caplog):
+    consumers = Clients(url, "consumer", {})
+    for text in "refused after 0ms", "refused after 12ms", "timed out", "refused after 0ms":
+        consumers.warn(text)
+    assert caplog.messages == ["Kafka: refused after 0ms", "Kafka: timed out"]
+
+
 def test_an_unreachable_broker_is_a_clear_error(url, monkeypatch):
     monkeypatch.setattr(clients, "CONNECT_TIMEOUT", 0.3)
     with pytest.raises(InputError, match=r"cannot use the topic readings at 127\.0\.0\.1"):

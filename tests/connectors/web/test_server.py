@@ -56,6 +56,9 @@ def test_a_scrape_shows_the_present_counts(server, stats):
 
 def test_health_follows_the_loop(server, stats):
     assert get(server, "/healthz") == (200, "ok\n")
+    stats.problem = "the topic cannot be reached"
+    assert get(server, "/healthz") == (503, "the topic cannot be reached\n")
+    stats.problem = None
     stats.heartbeat -= 1000
     assert get(server, "/healthz")[0] == 503
 

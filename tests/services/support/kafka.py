@@ -37,6 +37,7 @@ class Kafka(Server):
         self.address = f"127.0.0.1:{free_port()}"
         self.guarded = f"127.0.0.1:{free_port()}"
         """The same broker, for those who log in by SASL/PLAIN."""
+        self.data = folder / "data"
         controller = f"127.0.0.1:{free_port()}"
         settings = folder / "server.properties"
         settings.write_text(
@@ -63,6 +64,11 @@ class Kafka(Server):
 
     def admin(self):
         return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+
+    def delete_topic(self, name):
+        admin = self.admin()
+        admin.delete_topics([name])[name].result(30)
+        wait_for(lambda: name not in admin.list_topics(timeout=30).topics)
 
     def create_topic(self, name, partitions=1):
         admin = self.admin()

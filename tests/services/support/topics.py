@@ -9,11 +9,11 @@ from tests.waiting import wait_for
 
 
 def send(kafka, topic, messages):
-    """Each message is (partition, value); a dict is sent as JSON."""
+    """Each message is (partition, value) or (partition, value, key); a dict is sent as JSON."""
     producer = Producer({"bootstrap.servers": kafka.address, "enable.idempotence": True})
-    for partition, value in messages:
+    for partition, value, *key in messages:
         value = json.dumps(value) if isinstance(value, dict) else value
-        producer.produce(topic, value, partition=partition)
+        producer.produce(topic, value, *key, partition=partition)
     assert producer.flush(60) == 0
 
 

@@ -1,0 +1,36 @@
+import pytest
+
+from streamnovelty.monitor import Monitor, loop
+from tests.streams import Script, readings, watch
+
+GOOD, BAD = readings(300, hosts=1), [{"load": 1.0}]
+
+
+@pytest.mark.parametrize("sizes", [(1,), (7, 130), (5000,)])
+@pytest.mark.parametrize(
+    ("ending", "blind"),
+    [
+        (BAD * 89, False),
+        (BAD * 90, True),
+        ((BAD * 19 + GOOD[:1]) * 10, True),
+        ((BAD * 4 + GOOD[:1]) * 40, False),
+        (BAD * 500 + GOOD[:11], False),
+    ],
+)
+def test_a_stream_is_blind_while_nearly_all_recent_records_are_refused(sizes, ending, blind):
+    problem = watch(Script(GOOD + ending, sizes), key="host").stats.problem
+    assert problem == ("nearly all recent records of the stream were refused" if blind else None)
+
+
+def test_an_outage_is_shown_and_logged_as_it_comes_and_goes(monkeypatch, caplog):
+    monkeypatch.setattr(loop, "_REPORT_EVERY", 0)
+    source, seen = Script(GOOD[:5], [1]), []
+
+    def take(result):
+        seen.append(monitor.stats.problem)
+        source.outage = "no answer" if result.id in (1, 2) else None
+
+    monitor = Monitor(source, sinks=[take])
+    monitor.run()
+    assert seen == [None, None, "no answer", "no answer", None]
+    assert caplog.messages[-2:] == ["unhealthy: no answer", "healthy again"]
