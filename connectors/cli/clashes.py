@@ -35,7 +35,10 @@ def check_clashes(
 def check_path(name: str, path: str | None) -> None:
     """Refuse a URL before it is taken for a file, whose errors would repeat its password."""
     if path and "://" in path:
-        raise SettingsError(f"{name} cannot be that kind of URL; see --help for what it takes")
+        raise SettingsError(
+            f"{name} cannot be that URL: give a path or, for the source, --output or --rejects "
+            "of run, kafka://HOST:PORT/TOPIC"
+        )
 
 
 def check_folder(path: str) -> None:

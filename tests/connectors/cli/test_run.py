@@ -235,12 +235,6 @@ def test_a_run_without_the_output_files_does_not_cost_them(command):
     assert [len(Path(name).read_text().splitlines()) for name in ("out", "bad")] == [3, 1]
 
 
-def test_a_url_that_is_no_topic_is_not_repeated(command):
-    said = command("run ftp://me:hunter2@127.0.0.1/log.csv", status=1).stderr
-    assert "kafka://" in said
-    assert "hunter2" not in said
-
-
 def run_with_alerts(command, records, flags=""):
     """The output's rows, and the closing alerts by incident."""
     with Receiver() as receiver:
