@@ -1,15 +1,18 @@
-"""What the three detectors share: their place in River, and saving."""
+"""What the three detectors share: their place in River, saving and pickling."""
 
 import abc
 import functools
 import inspect
 import os
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from river import base
 
 from streamnovelty import storage
+from streamnovelty.detectors.context import savable
+from streamnovelty.detectors.guard import Guarded, reads
 from streamnovelty.detectors.parameters import INDEXES, WindowSize, check_choice
 from streamnovelty.errors import StateError
 from streamnovelty.scores.models import KNFST, GPVariance
@@ -17,10 +20,28 @@ from streamnovelty.scores.models import KNFST, GPVariance
 _SAVABLE = {"timedelta": timedelta, "KNFST": KNFST, "GPVariance": GPVariance}
 
 
-class Detector(base.AnomalyDetector):
+class Detector(Guarded, base.AnomalyDetector):
+    # The attributes that `_restore` makes from `_own_state`.
+    _working_parts: ClassVar[tuple[str, ...]]
+
     def __init__(self, window: WindowSize, index: str) -> None:
+        super().__init__()
         self.window = window
         self.index = check_choice("index", index, INDEXES)
+
+    @reads
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Pickle reads this after the lock is released, so the working parts go as a copy."""
+        left_out = ("_lock", "_condition", *self._working_parts)
+        attributes = {name: value for name, value in vars(self).items() if name not in left_out}
+        return attributes, self._snapshot()
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        if not isinstance(state, tuple):
+            raise StateError("this pickle is from an earlier release: open it there and `save` it")
+        Guarded.__init__(self)
+        vars(self).update(state[0])
+        self._restore(state[1])
 
     @property
     @abc.abstractmethod
@@ -31,12 +52,13 @@ class Detector(base.AnomalyDetector):
         """Write a versioned, checksummed file that `streamnovelty.load` opens. It is atomic."""
         storage.write(path, self.to_state())
 
+    @reads
     def to_state(self) -> dict[str, Any]:
         """Everything about the detector, as plain data for `storage`."""
         return {
             "detector": self._saved_as(),
             "parameters": {name: _plain(name, getattr(self, name)) for name in _names(type(self))},
-            **self._own_state(),
+            **self._own_state(savable),
         }
 
     @classmethod
@@ -52,15 +74,21 @@ class Detector(base.AnomalyDetector):
             raise StateError(f"this is not a whole saved {cls.__name__}: {error!r:.200}") from error
         return detector
 
+    def _snapshot(self) -> dict[str, Any]:
+        """A copy of the state that stays in Python, and so may hold any names and labels."""
+        return self._own_state(lambda name: name)
+
     @classmethod
     @abc.abstractmethod
     def _saved_as(cls) -> str: ...
 
     @abc.abstractmethod
-    def _own_state(self) -> dict[str, Any]: ...
+    def _own_state(self, checked: Callable[[Any], Any]) -> dict[str, Any]:
+        """Names and labels go through `checked`."""
 
     @abc.abstractmethod
-    def _restore(self, state: dict[str, Any]) -> None: ...
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Make new working parts, which share no array with `state`."""
 
 
 @functools.cache

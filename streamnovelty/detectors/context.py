@@ -41,9 +41,9 @@ class Context:
     def clocks(self, times: list[float]) -> list[float]:
         return list(map(self.clock.advance, times)) if self.clock else [0.0] * len(times)
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self, checked: Callable[[Any], Any]) -> dict[str, Any]:
         return {
-            "labels": [[code, savable(name)] for code, name in self.labels.names.items()],
+            "labels": [[code, checked(name)] for code, name in self.labels.names.items()],
             "clock": self.clock and dataclasses.asdict(self.clock),
         }
 

@@ -2,9 +2,9 @@
 
 import abc
 import math
+import threading
 import warnings
 from copy import deepcopy
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -34,54 +34,81 @@ PRECOMPUTED = "precomputed"
 
 
 class _Estimator(OutlierMixin, BaseEstimator, abc.ABC):  # type: ignore[misc]
+    """A lock lets one call in at a time. The models keep themselves whole if one is cut short."""
+
     _model: Any
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the rows of `X`, forgetting any earlier ones. `y` gives their classes."""
-        self.__dict__.pop("_model", None)
-        self.__dict__.pop("offset_", None)
-        X = self._checked(X, reset=True)
-        self._model = self._trained(X, _labels(X, y))
-        self.offset_ = self._offset()
+        with self._lock:
+            self.__dict__.pop("_model", None)
+            self.__dict__.pop("_threshold", None)
+            X = self._checked(X, reset=True)
+            self._model = self._trained(X, _labels(X, y))
+            self.offset_ = self._offset()
         return self
 
     @available_if(lambda self: not self._precomputed)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows to the training set."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y)
-        X = self._checked(X, reset=False)
-        self._add(self._model, X, _labels(X, y))
-        self.__dict__.pop("offset_", None)
+        with self._lock:
+            if not self.__sklearn_is_fitted__():
+                return self.fit(X, y)
+            X = self._checked(X, reset=False)
+            labels = _labels(X, y)
+            self.__dict__.pop("_threshold", None)
+            self._add(self._model, X, labels)
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
         """`fit`, then `predict` on the same rows. The inherited method would drop `y`."""
-        return self.fit(X, y).predict(X)
+        with self._lock:
+            return self.fit(X, y).predict(X)
 
     def score_samples(self, X: Any) -> Array:
         """The negated novelty of each row: the lower, the more novel."""
-        validation.check_is_fitted(self)
-        scores: Array = -self._model.score_many(self._checked(X, reset=False))
+        with self._lock:
+            validation.check_is_fitted(self)
+            scores: Array = -self._scores(self._checked(X, reset=False))
         return scores
 
     def decision_function(self, X: Any) -> Array:
         """`score_samples` minus `offset_`: below 0 is novel."""
-        return self.score_samples(X) - self.offset_
+        with self._lock:
+            return self.score_samples(X) - self.offset_
 
     def predict(self, X: Any) -> Array:
         """-1 for a novel row, and 1 for any other."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    @cached_property
+    @property
     def offset_(self) -> float:
         """The threshold. It takes a pass over the training set, so `partial_fit` puts it off."""
-        validation.check_is_fitted(self)
-        return self._offset()
+        with self._lock:
+            validation.check_is_fitted(self)
+            if not hasattr(self, "_threshold"):
+                self._threshold = self._offset()
+            return self._threshold
+
+    @offset_.setter
+    def offset_(self, threshold: float) -> None:
+        self._threshold = threshold
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle reads this after the lock is released, so the model goes as a copy."""
+        with self._lock:
+            return {
+                name: deepcopy(value) if name == "_model" else value
+                for name, value in super().__getstate__().items()
+                if name != "_lock"
+            }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # joblib may load arrays as read-only maps, and kernels write to their working memory.
-        super().__setstate__(deepcopy(state))
+        _Estimator.__init__(self)
+        super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -98,6 +125,9 @@ class _Estimator(OutlierMixin, BaseEstimator, abc.ABC):  # type: ignore[misc]
     def _checked(self, X: Any, reset: bool) -> Array:
         rows: Array = validation.validate_data(self, X, reset=reset, dtype=np.float64)
         return rows
+
+    def _scores(self, X: Array) -> Any:
+        return self._model.score_many(X)
 
     def _add(self, model: Any, X: Array, y: Array | None) -> Any:
         model.learn_many(X, y)
@@ -136,6 +166,7 @@ class LOFEstimator(_RejectingEstimator):
         reject_fraction: float = 0.05,
         index: str = "auto",
     ) -> None:
+        super().__init__()
         self.n_neighbors, self.metric, self.index = n_neighbors, metric, index
         self.reject_fraction = reject_fraction
 
@@ -179,6 +210,7 @@ class LocalKNFSTEstimator(_RejectingEstimator):
         one_class: LocalModel | None = None,
         multi_class: LocalModel | None = None,
     ) -> None:
+        super().__init__()
         self.n_neighbors, self.kernel, self.gamma, self.index = n_neighbors, kernel, gamma, index
         self.one_class, self.multi_class = one_class, multi_class
         self.reject_fraction = reject_fraction
@@ -204,6 +236,7 @@ class NoveltyEstimator(_Estimator):
     """
 
     def __init__(self, *, alert_rate: float = 0.05, index: str = "auto") -> None:
+        super().__init__()
         self.alert_rate, self.index = alert_rate, index
 
     def __sklearn_tags__(self) -> Any:
@@ -227,13 +260,23 @@ class NoveltyEstimator(_Estimator):
         # Each row is judged as it arrives, so a set sorted by class would look like faults.
         order = np.random.default_rng(0).permutation(len(X))
         rows = [X[i] for i in order] if isinstance(X, list) else X[order]
+        self._is_adding = True
         model.freeze(False)
         model.learn_many(rows, None if y is None else y[order])
-        model.freeze()
-        model.restart()
+        self._finish_adding(model)
         if not any(assessment.ready for assessment in model.assess_many(rows[:8])):
             warnings.warn("too few samples so far to calibrate the scores", stacklevel=4)
         return model
+
+    def _finish_adding(self, model: Any) -> None:
+        model.freeze()
+        model.restart()
+        self._is_adding = False
+
+    def _scores(self, X: Array) -> Any:
+        if self._is_adding:  # `partial_fit` was cut short.
+            self._finish_adding(self._model)
+        return super()._scores(X)
 
     def _offset(self) -> float:
         return math.log10(self._model.alert_rate)

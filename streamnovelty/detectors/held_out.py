@@ -44,18 +44,24 @@ class _WithoutItself:
 
 
 class HeldOutKNFST:
+    """`_detector` says what has been learnt, and the rest catches up with it before each use."""
+
     def __init__(self, detector: LocalKNFST) -> None:
         self._detector, self._rows = detector._without_warm_up(), Counter[bytes]()
         model = _WithoutItself(*_models(detector))
         wider = {"n_neighbors": detector.n_neighbors + 1, "one_class": model, "multi_class": model}
         self._wider = _like(detector, **wider)._without_warm_up()
+        # The count of samples before the latest batch, and that batch, until all have it.
+        self._latest: tuple[int, Array, Any] | None = None
 
     def learn_many(self, X: Array, y: Any) -> None:
+        self._catch_up()
+        self._latest = self._detector.n_samples, X.copy(), y
         self._detector.learn_many(X, y)
-        self._wider.learn_many(X, y)
-        self._rows.update(_packed(X))
+        self._catch_up()
 
     def score_many(self, X: Array) -> Array:
+        self._catch_up()
         stored = np.array([row in self._rows for row in _packed(X)])
         scores = np.empty(len(X))
         scores[stored] = self._wider.score_many(X[stored])
@@ -64,8 +70,19 @@ class HeldOutKNFST:
 
     def window_scores(self) -> Array:
         """The training samples' own scores, in no particular order."""
+        self._catch_up()
         distinct = np.frombuffer(b"".join(self._rows)).reshape(len(self._rows), -1)
         return np.repeat(self._wider.score_many(distinct), list(self._rows.values()))
+
+    def _catch_up(self) -> None:
+        if self._latest is None:
+            return
+        before, X, y = self._latest
+        learnt = self._detector.n_samples - before
+        missed = slice(self._wider.n_samples - before, learnt)
+        self._wider.learn_many(X[missed], None if y is None else y[missed])
+        self._rows.update(_packed(X[self._rows.total() - before : learnt]))
+        self._latest = None
 
 
 class HeldOutKernelKNFST:

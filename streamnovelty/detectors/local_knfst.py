@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from streamnovelty.detectors.context import Context
 from streamnovelty.detectors.numeric import NumericDetector
 from streamnovelty.detectors.parameters import (
     WindowSize,
@@ -14,7 +15,9 @@ from streamnovelty.detectors.parameters import (
     check_flag,
 )
 from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.features.columns import Columns
 from streamnovelty.kernels.compile import Array
+from streamnovelty.neighbors.engine import Engine
 from streamnovelty.scores import custom
 from streamnovelty.scores.local import PLAN, Local, local_step
 from streamnovelty.scores.models import KNFST, MODEL, GPVariance, LocalModel
@@ -63,6 +66,7 @@ class LocalKNFST(NumericDetector):
     """
 
     _uses_labels = True
+    _working_parts = (*NumericDetector._working_parts, "_local")
 
     def __init__(
         self,
@@ -86,14 +90,17 @@ class LocalKNFST(NumericDetector):
             raise SettingsError("one_class and multi_class need a score method, as KNFST() has")
         built_in = all(type(model) in (KNFST, GPVariance) for model in self._models)
         self._compiled = built_in and not callable(kernel)
-        models = [(model.kind, model.noise) for model in self._models if self._compiled]
-        plan = np.zeros(1, PLAN)
-        plan["kernel"] = 0 if callable(kernel) else KERNELS[kernel]
-        plan["width"] = 0 if self.gamma is None else self.gamma**-0.5
-        self._local = Local.sized(plan, np.array(models, MODEL), 0, 0)
         self._start(
             self.n_neighbors, min(self.n_neighbors, _LONGEST_WARM_UP), False, kernel == "exphik"
         )
+
+    def _take(self, context: Context, engine: Engine, columns: Columns) -> None:
+        super()._take(context, engine, columns)
+        models = [(model.kind, model.noise) for model in self._models if self._compiled]
+        plan = np.zeros(1, PLAN)
+        plan["kernel"] = 0 if callable(self.kernel) else KERNELS[self.kernel]
+        plan["width"] = 0 if self.gamma is None else self.gamma**-0.5
+        self._local = Local.sized(plan, np.array(models, MODEL), 0, 0)
 
     @property
     def _supervised(self) -> bool:

@@ -1,5 +1,6 @@
 """The streaming Local Outlier Factor."""
 
+from streamnovelty.detectors.guard import reads
 from streamnovelty.detectors.numeric import NumericDetector
 from streamnovelty.detectors.parameters import WindowSize, check_between, check_choice, check_count
 from streamnovelty.kernels.compile import Array
@@ -56,6 +57,7 @@ class LOF(NumericDetector):
         warm_up = self.n_neighbors + 1  # With fewer, a stored sample has no k-distance.
         self._start(self.n_neighbors, warm_up, True, metric == "manhattan", metric == "cosine")
 
+    @reads
     def window_scores(self) -> Array:
         """The stored samples' own LOFs, oldest first."""
         slots = held_samples(self._engine.window)["slot"]

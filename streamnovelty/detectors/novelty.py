@@ -1,17 +1,20 @@
 """The detector that people should pick: raw records in, calibrated and explained verdicts out."""
 
 import math
+from collections.abc import Callable, Iterator
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from streamnovelty.detectors.base import Detector
 from streamnovelty.detectors.context import Context
+from streamnovelty.detectors.guard import changes, reads
 from streamnovelty.detectors.intake import Intake, Part
+from streamnovelty.detectors.journal import Journal, Rows
 from streamnovelty.detectors.parameters import WindowSize, check_between, check_flag, check_span
 from streamnovelty.errors import RecordError
-from streamnovelty.features.tables import as_batch
+from streamnovelty.features.tables import as_batch, beside, cut, length
 from streamnovelty.kernels.compile import Array
 from streamnovelty.novelty.alarm import Span, budget
 from streamnovelty.novelty.explanation import explain
@@ -19,10 +22,14 @@ from streamnovelty.novelty.results import Assessment, Explanation
 from streamnovelty.novelty.state import VERDICT
 
 AdaptAfter = Span | Literal["never"] | None
+Results = TypeVar("Results")
+Collect = Callable[["NoveltyDetector", Iterator[Part]], Results]
 
 _FEATURES_ATTACHED = 5
 # A series must remember weeks of five-minute readings to know its rare spells.
 _SERIES_WINDOW = 5000
+# A long batch is made safe after so many rows, or a quarter of the window, at a time.
+_ROWS_AT_RISK = 2048
 _REPORTED = ["score", "lof", "local", "p_value", "ready", "label", "evidence", "in_incident"]
 _SUMMARY = np.zeros(0, VERDICT)[[*_REPORTED, "adapted"]].dtype
 
@@ -74,6 +81,8 @@ class NoveltyDetector(Detector):
     'celsius'
     """
 
+    _working_parts = ("_intake", "_journal")
+
     def __init__(
         self,
         window: WindowSize = _DEFAULT_WINDOW,
@@ -91,11 +100,9 @@ class NoveltyDetector(Detector):
         self.timeseries = check_flag("timeseries", timeseries)
         self.supervised = check_flag("supervised", supervised)
         self._intake = Intake(Context(window), index, self.timeseries)
+        # A change stands once the journal holds it, or is closed. With none, the model is whole.
+        self._journal: Journal | None = None
         self._configure(false_alarm_every, adapt_after)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._configure(self.false_alarm_every, self.adapt_after)
 
     @property
     def _supervised(self) -> bool:
@@ -107,8 +114,9 @@ class NoveltyDetector(Detector):
         return self._false_alarm_every
 
     @false_alarm_every.setter
+    @changes
     def false_alarm_every(self, value: Span | None) -> None:
-        self._configure(value, self.adapt_after)
+        self._apply(NoveltyDetector._configure, value, self.adapt_after)
 
     @property
     def adapt_after(self) -> AdaptAfter:
@@ -116,59 +124,77 @@ class NoveltyDetector(Detector):
         return self._adapt_after
 
     @adapt_after.setter
+    @changes
     def adapt_after(self, value: AdaptAfter) -> None:
-        self._configure(self.false_alarm_every, value)
+        self._apply(NoveltyDetector._configure, self.false_alarm_every, value)
 
     @property
+    @reads
     def n_samples(self) -> int:
         """How many records are held, in the reference and in quarantine, up to the window."""
         held = len(self._intake.model)
         return min(held, self._intake.context.limit or held)
 
     @property
+    @reads
     def nbytes(self) -> int:
         """An estimate of the memory held, which depends only on what has been learnt."""
         return self._intake.nbytes
 
     @property
+    @reads
     def fields(self) -> list[Any]:
         """The names of the fields in the window."""
         return list(dict.fromkeys(field.name for field in self._intake.model.fields))
 
     @property
+    @reads
     def frozen(self) -> bool:
         return self._intake.frozen
 
+    @changes
     def freeze(self, frozen: bool = True) -> None:
         """Stop learning, or resume it. Evidence, rates and rhythm still follow the stream.
 
         With `window=None`, all that has been learnt becomes the reference, suspects included.
         """
-        if frozen and not self.frozen:
-            self._intake.model.settle()
-        self._intake.frozen = frozen
+        self._apply(NoveltyDetector._freeze, frozen)
 
+    @changes
     def restart(self) -> None:
         """Take the next record as the start of another stream, with the same reference.
 
         The evidence so far, any open incident and the counters' last totals are forgotten.
         """
-        self._intake.restart()
+        self._apply(lambda self: self._intake.restart())
 
+    @changes
     def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
         """Add a record: a dict or a 1-D array. `y` is its class and `t` its time."""
-        self._intake.judge_one(x, y, t, True)
+        journal = self._open_journal()
+        try:
+            self._intake.judge_one(x, y, t, True)
+        except RecordError:
+            self._journal = journal.add_record(NoveltyDetector._redo_one, x, y, t)
+            raise
+        self._journal = journal.add_record(NoveltyDetector._redo_one, x, y, t)
 
+    @reads
     def score_one(self, x: Any, y: Any = None, t: Any = None) -> float:
         """-log10 of the record's p-value. Higher is more novel."""
+        self._open_journal()
         return float(self._intake.judge_one(x, None, t, False)["score"][0])
 
+    @reads
     def assess_one(self, x: Any, t: Any = None) -> Assessment:
         """The score, its parts, and whether the record is novel or part of an incident."""
+        self._open_journal()
         return self._assessments(self._intake.judge_one(x, None, t, False))[0]
 
+    @reads
     def explain_one(self, x: Any, t: Any = None) -> Explanation:
         """The fields that make the record unusual, and the nearest normal records."""
+        self._open_journal()
         parts = self._intake.parts([x], None, [t], False)
         (explanation,) = (self._explain(part, 0, None) for part in parts)
         return explanation
@@ -179,19 +205,19 @@ class NoveltyDetector(Detector):
 
     def score_many(self, X: Any, y: Any = None, t: Any = None) -> Array:
         """Score each row as if it were the next one."""
-        return self._scores(X, None, t, False)
+        return self._peek(NoveltyDetector._scores, as_batch(X), t)
 
     def score_learn_many(self, X: Any, y: Any = None, t: Any = None) -> Array:
         """Score, then learn, row by row: the loop's results at batch speed."""
-        return self._scores(X, y, t, True)
+        return self._learn(NoveltyDetector._scores, as_batch(X), y, t)
 
     def assess_many(self, X: Any, t: Any = None) -> list[Assessment]:
         """As `score_many`, with whole assessments. Novel ones carry their explanation."""
-        return self._assess(X, None, t, False)
+        return self._peek(NoveltyDetector._assess, as_batch(X), t)
 
     def assess_learn_many(self, X: Any, y: Any = None, t: Any = None) -> list[Assessment]:
         """As `score_learn_many`, with whole assessments. Novel ones carry their explanation."""
-        return self._assess(X, y, t, True)
+        return self._learn(NoveltyDetector._assess, as_batch(X), y, t)
 
     def _configure(self, false_alarm_every: Any, adapt_after: Any) -> None:
         self._false_alarm_every: Span | None
@@ -206,18 +232,81 @@ class NoveltyDetector(Detector):
         seconds = span.total_seconds() if isinstance(span, timedelta) else math.inf
         model.configure(budget(self._false_alarm_every), (records, seconds))
 
+    @changes
     def _resume_incident(self, calm_needed: int) -> None:
         """For an incident that was opened before this detector could keep track of one."""
-        self._intake.model.resume_incident(calm_needed)
+        self._apply(lambda self: self._intake.model.resume_incident(calm_needed))
 
-    def _scores(self, X: Any, y: Any, t: Any, learn: bool) -> Array:
-        parts = self._intake.parts(as_batch(X), y, t, learn)
+    def _freeze(self, frozen: bool) -> None:
+        if frozen and not self._intake.frozen:
+            self._intake.model.settle()
+        self._intake.frozen = frozen
+
+    # A batch is made outside the guard, since a generator may call the detector itself.
+    @reads
+    def _peek(self, collect: Collect[Results], batch: Rows, t: Any) -> Results:
+        self._open_journal()
+        return collect(self, self._intake.parts(batch, None, t, False))
+
+    @changes
+    def _learn(self, collect: Collect[Results], batch: Rows, y: Any, t: Any) -> Results:
+        count, safe = length(batch), 0
+        labels, times = beside(y, count, "y"), beside(t, count, "t")
+
+        def at_rest(done: int) -> None:
+            nonlocal safe
+            if done - safe >= _ROWS_AT_RISK and 4 * (done - safe) >= len(self._intake.model):
+                self._journal, safe = None, done
+                if done < count:
+                    self._open_journal()
+
+        def record(stop: int) -> None:
+            if self._journal and stop > safe:
+                y, t = (given and given[safe:stop] for given in (labels, times))
+                rows = cut(batch, safe, stop)
+                self._journal = self._journal.add_rows(NoveltyDetector._redo_many, rows, y, t)
+
+        self._open_journal()
+        try:
+            results = collect(self, self._intake.parts(batch, labels, times, True, at_rest))
+        except RecordError as error:
+            record(error.row + 1)
+            raise
+        record(count)
+        return results
+
+    def _apply(self, change: Callable[..., None], *arguments: Any) -> None:
+        journal = self._open_journal()
+        change(self, *arguments)
+        self._journal = journal.add(change, *arguments)
+
+    def _open_journal(self) -> Journal:
+        """Call before anything that could tear the model, as even scoring can."""
+        if self._journal is None:
+            snapshot = self._false_alarm_every, self._adapt_after, self._snapshot()
+            self._journal = Journal(snapshot, self._intake.nbytes)
+        return self._journal
+
+    def _mend(self) -> None:
+        if journal := self._journal:
+            self._false_alarm_every, self._adapt_after, state = journal.snapshot
+            self._make_intake(state)
+            journal.replay(self)
+            self._journal = None
+
+    def _redo_one(self, x: Any, y: Any, t: Any) -> None:
+        self._intake.judge_one(x, y, t, True)
+
+    def _redo_many(self, batch: Rows, y: Any, t: Any) -> None:
+        self._scores(self._intake.parts(batch, y, t, True))
+
+    def _scores(self, parts: Iterator[Part]) -> Array:
         return np.concatenate([np.zeros(0), *(part.verdicts["score"].copy() for part in parts)])
 
-    def _assess(self, X: Any, y: Any, t: Any, learn: bool) -> list[Assessment]:
+    def _assess(self, parts: Iterator[Part]) -> list[Assessment]:
         done: list[Assessment] = []
         try:
-            for part in self._intake.parts(as_batch(X), y, t, learn):
+            for part in parts:
                 assessments, verdicts = self._assessments(part.verdicts), part.verdicts
                 for i in np.flatnonzero(
                     verdicts["opens"] | (verdicts["p_value"] <= self.alert_rate)
@@ -251,10 +340,15 @@ class NoveltyDetector(Detector):
     def _saved_as(cls) -> str:
         return "NoveltyDetector"
 
-    def _own_state(self) -> dict[str, Any]:
-        return self._intake.to_state() | self._intake.context.to_state()
+    def _own_state(self, checked: Callable[[Any], Any]) -> dict[str, Any]:
+        return self._intake.to_state(checked) | self._intake.context.to_state(checked)
 
     def _restore(self, state: dict[str, Any]) -> None:
+        self._make_intake(state)
+        self._journal = None
+
+    def _make_intake(self, state: dict[str, Any]) -> None:
+        self._intake = Intake(Context(self.window), self.index, self.timeseries)
         self._intake.context.restore(state)
         self._intake.restore(state)
         self._configure(self.false_alarm_every, self.adapt_after)

@@ -1,7 +1,8 @@
 """The engine under every detector: it feeds chunks of queries through FAISS and a compiled step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamnovelty.neighbors.arrays import QUERY, UNLIMITED, UNPLACED, Chunk, Se
 from streamnovelty.neighbors.inverted import Probe
 from streamnovelty.neighbors.lists import refill
 from streamnovelty.neighbors.repairs import survey
+from streamnovelty.neighbors.state import lists_state, window_state
 from streamnovelty.neighbors.store import Settings, Store
 from streamnovelty.neighbors.update import learn_chunk
 
@@ -40,6 +42,7 @@ class Engine(Store):
         super().__init__(settings, state, approximate or (state is not None and "cells" in state))
         self._late_share = 0.0
         self._row_by_row = False
+        self._is_filing = False  # the cells may not have followed the newest sample yet
         self._successor: Engine | None = None
         if state is not None and "successor" in state:
             successor = self._successor = Engine(settings, state["successor"], approximate=True)
@@ -51,8 +54,19 @@ class Engine(Store):
     def nbytes(self) -> int:
         return super().nbytes + (self._successor.nbytes if self._successor else 0)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Engine, (self.settings, self.to_state())
+    def salvaged(self) -> "Engine":
+        """A whole engine with the same samples, wherever a call to this one was cut short.
+
+        Only kernels change the samples and the lists, and they cannot be interrupted. A successor
+        starts again.
+        """
+        state = window_state(self.window)
+        if self._inverted is not None:
+            if not self._is_filing:
+                self._take_back_repairs()
+            cells = self._inverted.salvaged_state(self.window, self._is_filing)
+            state.update(lists=lists_state(self.window), cells=cells)
+        return Engine(self.settings, state)
 
     def to_state(self) -> dict[str, Any]:
         successor = {"successor": self._successor.to_state()} if self._successor else {}
@@ -92,6 +106,7 @@ class Engine(Store):
         if self._row_by_row and not self._repairs.are_all_for(point):
             self._take_back_repairs()
         self._clock[0], self._label[0] = clock, label
+        self._is_filing = True
         self.score_one(point, step, *arguments)
         self._looked_up = None
         if (slot := self._placed[0]) >= 0:
@@ -101,6 +116,7 @@ class Engine(Store):
             self._inverted.follow(self.window, self._probe, slot, self._late_share)
         elif self._row_by_row:
             self._hand_over()
+        self._is_filing = False
 
     def learn_many(self, points: Array, labels: Array, clocks: Array) -> None:
         self.replay(points, labels, clocks, learn_chunk, lambda _: (self.settings.k,))
@@ -141,21 +157,24 @@ class Engine(Store):
         After `settle_all` the step must only read the window, so that threads can share it.
         """
 
+        def starts(first: int, stride: int) -> Iterator[int]:
+            return takewhile(lambda _: not is_abandoned, range(first, len(points), stride))
+
         def screen_chunks(search: Search, first: int, stride: int) -> None:
             screen = new_screen(min(length, len(points)))
-            for start in range(first * length, len(points), stride * length):
+            for start in starts(first * length, stride * length):
                 rows = slice(start, start + length)
                 chunk = _screened(screen, points[rows])._replace(may_learn=False)
                 self._finish(chunk, None, search, step, arguments(rows))
 
         def probe_rows(search: Search, first: int, stride: int) -> None:
             probe, chunk = self._one_row(points.shape[1])
-            for i in range(first, len(points), stride):
+            for i in starts(first, stride):
                 chunk.points[0] = points[i]
                 probe.run(chunk.points)
                 self._finish(chunk, None, search, step, arguments(slice(i, i + 1)))
 
-        new_screen = self._screens_for_scoring(len(points))
+        new_screen, is_abandoned = self._screens_for_scoring(len(points)), False
         work = screen_chunks if self._inverted is None else probe_rows
         length = self._chunk_length(64 + self.width)
         cores = 1 if in_order else min(usable_cores(), len(points) // length)
@@ -166,7 +185,10 @@ class Engine(Store):
             settle_all()
         searches = [Search.for_slots(self.index.size) for _ in range(cores)]
         with ThreadPoolExecutor(cores) as pool:  # A pool that outlived the call would break forks.
-            list(pool.map(work, searches, range(cores), [cores] * cores))
+            try:
+                list(pool.map(work, searches, range(cores), [cores] * cores))
+            finally:  # Or Ctrl-C would wait for the whole batch.
+                is_abandoned = True
         return None
 
     def refill_wanted(self, cause: bytes | None = None) -> None:

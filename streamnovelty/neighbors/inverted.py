@@ -99,6 +99,28 @@ class InvertedFile:
             "members": members[: len(self)][np.arange(CAPACITY) < sizes[:, None]],
         }
 
+    def salvaged_state(self, window: Window, refiles_newest: bool) -> dict[str, Any]:
+        """As `to_state`, for cells that may be a step behind or ahead of `window`.
+
+        An entry that they have no place for gets a cell of its own.
+        """
+        state, points, live = self.to_state(), window.points, arrays.live_slots(window)
+        slots, homes = state["members"], np.repeat(np.arange(len(self)), state["sizes"])
+        stays = np.isin(slots, live)
+        stays[np.cumsum(state["sizes"])[state["sizes"] == CAPACITY] - 1] = False
+        if refiles_newest:
+            stays &= slots != arrays.held_samples(window)["slot"][-1]
+        slots, sizes = slots[stays], np.bincount(homes[stays], minlength=len(self))
+        centres, loose = state["centres"], np.setdiff1d(live, slots)
+        if centres.shape[1] != points.shape[1]:
+            members = np.split(slots, np.cumsum(sizes)[:-1])
+            centres = np.array([(points[own] / max(len(own), 1)).sum(axis=0) for own in members])
+        return state | {
+            "centres": np.concatenate([centres, points[loose]]),
+            "sizes": np.append(sizes, np.ones(len(loose), int)),
+            "members": np.append(slots, loose),
+        }
+
     def restore(self, window: Window, state: dict[str, Any]) -> None:
         points, budget = np.asarray(state["centres"], float), float(state["budget"])
         sizes, slots = np.asarray(state["sizes"], np.int32), np.asarray(state["members"], np.int32)

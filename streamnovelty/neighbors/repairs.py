@@ -46,9 +46,18 @@ class Repairs:
 
     def take_back(self, window: Window) -> None:
         for slots, lengths, reach, lists in reversed(self._before):
-            window.entries["length"][slots], window.entries["valid_until"][slots] = lengths, STALE
-            window.reach[slots], fixed_lists(window)[slots] = reach, lists
+            _put_back(window, slots, lengths, reach, lists)
         self.keep()
+
+
+@entry
+def _put_back(window: Window, slots: Array, lengths: Array, reach: Array, lists: Array) -> None:
+    """A kernel, so that no interrupt can part a list from its length."""
+    for i, slot in enumerate(slots):
+        owner = window.entries[slot]
+        owner.length, owner.valid_until, window.reach[slot] = lengths[i], STALE, reach[i]
+        for j in range(lists.shape[1]):
+            window.links[int(owner.start) + j] = lists[i, j]
 
 
 @entry

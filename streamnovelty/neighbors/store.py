@@ -102,8 +102,8 @@ class Store:
         self._fit_index(self.window.points[:0])
 
     def _take_back_repairs(self) -> None:
-        self._repairs.take_back(self.window)
         self._looked_up = None
+        self._repairs.take_back(self.window)
 
     def _make_room(self, coming: Array) -> None:
         """Grow whatever `coming` and the samples after it would outgrow."""
