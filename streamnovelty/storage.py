@@ -1,13 +1,18 @@
 """The container of saved models and checkpoints: versioned, checksummed, and free of code.
 
 A file is MAGIC, the format version (uint32, little-endian), the SHA-256 of the version and body,
-and the body: MessagePack, with one extension type for numeric arrays.
+and the body: the length of a MessagePack tree (uint64), that tree, and the bytes of its numeric
+arrays in their order. So saving copies no array, and MessagePack's 4 GiB limit does not bind them.
+In format 1 the body was the tree alone, with the arrays inside.
 """
 
 import hashlib
+import math
 import os
 import struct
 import tempfile
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,31 +25,41 @@ MAGIC = b"\x89STREAMNOVELTY\r\n"
 VERSION = 2
 _DIGEST_AT = len(MAGIC) + 4
 _BODY_AT = _DIGEST_AT + hashlib.sha256().digest_size
+_LENGTH = struct.Struct("<Q")
 _ARRAY = 1
+_DTYPES = {"b1", "i1", "u1", "i4", "u4", "i8", "u8", "f4", "f8"}
+
+
+def pieces(tree: Any) -> list[memoryview]:
+    """Serialise nested dicts, lists, scalars and NumPy arrays. The pieces view the arrays."""
+    version, arrays = struct.pack("<I", VERSION), list[memoryview]()
+    try:
+        packed = msgspec.msgpack.encode(tree, enc_hook=partial(_encode, arrays))
+    except (TypeError, OverflowError) as error:
+        raise StateError(f"cannot be saved: {error}") from error
+    body = [memoryview(_LENGTH.pack(len(packed))), memoryview(packed), *arrays]
+    return [memoryview(MAGIC + version + _digest(version, body)), *body]
 
 
 def dumps(tree: Any) -> bytes:
-    """Serialise nested dicts, lists, scalars and NumPy arrays."""
-    version = struct.pack("<I", VERSION)
-    try:
-        body = msgspec.msgpack.encode(tree, enc_hook=_encode)
-    except (TypeError, OverflowError) as error:
-        raise StateError(f"cannot be saved: {error}") from error
-    return b"".join((MAGIC, version, _digest(version, body), body))
+    return b"".join(pieces(tree))
 
 
-def loads(data: bytes, name: str = "the saved state") -> Any:
+def loads(data: bytes | bytearray, name: str = "the saved state") -> Any:
     """Invert `dumps`. `name` says in errors where the bytes came from."""
     if not data.startswith(MAGIC) or len(data) < _BODY_AT:
         raise StateError(f"{name} is not a streamnovelty file, or is cut short")
     version, body = data[len(MAGIC) : _DIGEST_AT], memoryview(data)[_BODY_AT:]
-    if _digest(version, body) != data[_DIGEST_AT:_BODY_AT]:
+    if _digest(version, [body]) != data[_DIGEST_AT:_BODY_AT]:
         raise StateError(f"{name} is damaged: its checksum does not match")
     if (number := struct.unpack("<I", version)[0]) > VERSION:
         raise StateError(f"{name} has format {number}; upgrade streamnovelty to open it")
     try:
-        return msgspec.msgpack.decode(body, ext_hook=_decode)
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        if number == 1:
+            return msgspec.msgpack.decode(body, ext_hook=_decode_inline)
+        end = _LENGTH.size + _LENGTH.unpack_from(body)[0]
+        return msgspec.msgpack.decode(body[_LENGTH.size : end], ext_hook=_Arrays(body[end:]).decode)
+    except (ValueError, TypeError, OverflowError, RecursionError, struct.error) as error:
         raise StateError(f"{name} is damaged: {error}") from error
 
 
@@ -58,20 +73,27 @@ def read(path: str | os.PathLike[str]) -> Any:
 
 def write(path: str | os.PathLike[str], tree: Any) -> None:
     """Replace `path` atomically: after a crash or a full disk it is whole, old or new."""
-    target, data = Path(path), dumps(tree)
+    target, data = Path(path), pieces(tree)
     try:
-        descriptor, draft = tempfile.mkstemp(".tmp", f".{target.name}.", target.parent)
+        draft = new_file(target, ".tmp")
         try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
+            with draft.open("wb") as file:
+                file.writelines(data)
                 file.flush()
-                os.fsync(descriptor)
+                os.fsync(file.fileno())
             os.replace(draft, target)
         finally:
-            Path(draft).unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
         sync_folder(target.parent)
     except OSError as error:
         raise StateError(f"cannot write {path}: {error.strerror}") from error
+
+
+def new_file(beside: Path, suffix: str) -> Path:
+    """Make an empty file with a new name, which only its owner can read."""
+    descriptor, name = tempfile.mkstemp(suffix, f"{beside.name}.", beside.parent)
+    os.close(descriptor)
+    return Path(name)
 
 
 def sync_folder(folder: Path) -> None:
@@ -84,25 +106,42 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _digest(version: bytes, body: bytes | memoryview) -> bytes:
+def _digest(version: bytes | bytearray, body: Iterable[memoryview]) -> bytes:
     digest = hashlib.sha256(version)
-    digest.update(body)
+    for piece in body:
+        digest.update(piece)
     return digest.digest()
 
 
-def _encode(value: Any) -> Any:
+def _encode(arrays: list[memoryview], value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, float):  # msgspec refuses subclasses, such as a time with its offset.
         return float(value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        packed = msgspec.msgpack.encode((value.dtype.str, value.shape, value.tobytes()))
-        return msgspec.msgpack.Ext(_ARRAY, packed)
+        arrays.append(value.ravel().view(np.uint8).data)
+        return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((value.dtype.str, value.shape)))
     raise TypeError(f"{type(value).__name__} is neither a number, text nor a container")
 
 
-def _decode(code: int, data: memoryview) -> Any:
-    dtype, shape, raw = msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview])
-    if code != _ARRAY or dtype[1:] not in {"b1", "i1", "u1", "i4", "u4", "i8", "u8", "f4", "f8"}:
+class _Arrays:
+    """The bytes that follow a tree, which its arrays take in turn."""
+
+    def __init__(self, rest: memoryview) -> None:
+        self._rest = rest
+
+    def decode(self, code: int, data: memoryview) -> Any:
+        dtype, shape = msgspec.msgpack.decode(data, type=tuple[str, list[int]])
+        array = _array(code, dtype, shape, self._rest)
+        self._rest = self._rest[array.nbytes :]
+        return array
+
+
+def _decode_inline(code: int, data: memoryview) -> Any:
+    return _array(code, *msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview]))
+
+
+def _array(code: int, dtype: str, shape: list[int], raw: memoryview) -> Any:
+    if code != _ARRAY or dtype[1:] not in _DTYPES:
         raise ValueError("it holds an unknown kind of value")
-    return np.frombuffer(raw, dtype).reshape(shape).copy()
+    return np.frombuffer(raw, dtype, math.prod(shape)).reshape(shape).copy()

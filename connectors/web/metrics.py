@@ -29,7 +29,7 @@ class StatsCollector(Collector):
             ("novel_records", "Records judged novel.", stats.novel),
             ("rejects", "Records refused.", stats.rejects),
             ("incidents", "Incidents opened.", stats.incidents_opened),
-            ("models_dropped", "Models forgotten to keep the memory budget.", stats.models_dropped),
+            ("models_dropped", "Models forgotten as their partition moved.", stats.models_dropped),
             ("hook_failures", "Failed attempts to deliver an alert.", stats.hook_failures),
             ("alerts_abandoned", "Alerts refused or out of retries.", stats.alerts_abandoned),
         ):
@@ -40,7 +40,7 @@ class StatsCollector(Collector):
         for name, meaning, level in (
             ("open_incidents", "Incidents now open.", stats.incidents_open),
             ("models", "Models in memory.", stats.models_in_memory),
-            ("models_spilled", "Models that are only in the state folder.", stats.models_spilled),
+            ("models_spilled", "Models that are only on disk.", stats.models_spilled),
             ("model_bytes", "Memory that the models hold.", stats.model_bytes),
             ("alerts_pending", "Alerts not yet delivered.", stats.alerts_pending),
             ("lag_records", "Records waiting in the source.", stats.lag),

@@ -1,16 +1,13 @@
-"""One partition's saved state: an SQLite file with a head row and a row per key.
+"""One partition's saved state: an SQLite file with a head row and a table of models.
 
-Every row is a `storage` blob, so it carries its own version and checksum. A checkpoint is one
-transaction, whatever the number of models that changed. Models that leave memory between two
-checkpoints wait in a private spill file, which a crash makes void.
+Each is a `storage` container, with its own version and checksum. A checkpoint is one transaction,
+whatever the number of models that changed.
 """
 
 import os
 import sqlite3
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from itertools import chain
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +15,14 @@ import msgspec
 
 from streamnovelty import storage
 from streamnovelty.errors import StateError
+from streamnovelty.monitor import model_table, spill
 
 FORMAT = 2
-_MODELS = "CREATE TABLE models (key BLOB PRIMARY KEY, data BLOB);"
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
-    BEGIN; {_MODELS}
+    BEGIN; {model_table.SCHEMA}
     CREATE TABLE head (owner INTEGER, data BLOB); INSERT INTO head VALUES (0, ?); COMMIT;
 """
-_PUT = "INSERT OR REPLACE INTO models VALUES (?, ?)"
 _LOCK_WAIT = 60.0
 _OUTSIDE_CAUSES = tuple(f"SQLITE_{c}" for c in ("BUSY", "CANTOPEN", "FULL", "IOERR", "READONLY"))
 
@@ -52,12 +48,11 @@ class Checkpoint:
 
     def __init__(self, path: Path, settings: dict[str, Any], shared: bool = False) -> None:
         self.path = path
-        self._spill: sqlite3.Connection | None = None
-        self._spill_path = Path()
         with self._explained("open"):
             if not path.exists():
                 _create(path, shared)
             self._db = sqlite3.connect(path, timeout=_LOCK_WAIT, isolation_level=None)
+            self._models = model_table.ModelTable(self._db, str(path))
             try:
                 self._db.execute("PRAGMA trusted_schema = OFF")
                 self._db.execute("PRAGMA synchronous = EXTRA")
@@ -70,47 +65,35 @@ class Checkpoint:
             except BaseException:
                 self._db.close()
                 raise
-            for void in path.parent.glob(f"{path.name}.*.spill"):
+            for void in path.parent.glob(f"{path.name}.*{spill.SUFFIX}"):
                 void.unlink(missing_ok=True)
 
     def get(self, key: str | None) -> Any:
-        """Return the latest state of a key, or None if it is new."""
-        with self._explained("read"):
-            select, row = "SELECT data FROM models WHERE key = ?", (_row_key(key),)
-            [data] = (self._spill and self._spill.execute(select, row).fetchone()) or [None]
-            if data is None:
-                # In one statement, or a stale owner could load its successor's newer model.
-                [(owner, data)] = self._db.execute(f"SELECT owner, ({select}) FROM head", row)
-                self._check_owner(owner)
-        return None if data is None else storage.loads(data, str(self.path))
+        """Return the saved state of a key, or None if it is new."""
+        # In one transaction, or a stale owner could load its successor's newer model.
+        with self._explained("read"), self._transaction("DEFERRED"):
+            self._check_owner()
+            return self._models.get(key)
 
-    def spill(self, state: dict[str, Any]) -> None:
-        """Keep a changed model until the next `commit`."""
-        with self._explained("write"):
-            if self._spill is None:
-                self._spill_path = _new_file(self.path, ".spill")
-                self._spill = sqlite3.connect(self._spill_path, isolation_level=None)
-                self._spill.executescript(
-                    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                    f"PRAGMA locking_mode = EXCLUSIVE; {_MODELS}"
-                )
-            self._spill.execute(_PUT, _row(state))
-
-    def commit(self, head: Head, changed: Iterable[dict[str, Any]]) -> None:
-        """Save the head, the spilled models and the `changed` ones: all of them or none."""
+    def commit(
+        self,
+        head: Head,
+        changed: Iterable[dict[str, Any]],
+        spilled: model_table.ModelTable | None = None,
+    ) -> None:
+        """Save the head, the `spilled` models and the `changed` ones: all of them or none."""
         with self._explained("write"), self._transaction():
-            [(owner,)] = self._db.execute("SELECT owner FROM head")
-            self._check_owner(owner)
-            spilled = self._spill.execute("SELECT key, data FROM models") if self._spill else ()
-            self._db.executemany(_PUT, chain(spilled, map(_row, changed)))
+            self._check_owner()
+            if spilled is not None:
+                self._models.update(spilled)
+            for state in changed:
+                self._models.put(state)
             self._db.execute("UPDATE head SET data = ?", (storage.dumps(head),))
             # An older file now has rows of this format. Its other rows migrate as they are used.
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
         self.head = head
-        self._discard_spill()
 
     def close(self) -> None:
-        self._discard_spill()
         self._db.close()
 
     def _verify(self) -> Head:
@@ -120,26 +103,20 @@ class Checkpoint:
             raise StateError(f"{name} has format {number}; upgrade streamnovelty to open it")
         [(data,)] = self._db.execute("SELECT CAST(data AS BLOB) FROM head")
         head = msgspec.convert(storage.loads(data, name), Head)
-        rows = self._db.execute("SELECT key, data FROM models")
-        sound = [key == _row_key(storage.loads(data, name)["key"]) for key, data in rows]
+        sound = [self._models.get(key)["key"] == key for key in self._models]
         intact = self._db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
         if not (intact and all(sound) and len(sound) == head.keys):
             raise StateError(f"{name} is damaged: some of its models are missing")
         return head
 
-    def _check_owner(self, owner: int) -> None:
+    def _check_owner(self) -> None:
+        [(owner,)] = self._db.execute("SELECT owner FROM head")
         if owner != self._owner:
             raise Fenced(f"another worker has taken over {self.path}")
 
-    def _discard_spill(self) -> None:
-        if self._spill is not None:
-            self._spill.close()
-            self._spill = None
-            self._spill_path.unlink(missing_ok=True)
-
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._db.execute("BEGIN IMMEDIATE")
+    def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:
+        self._db.execute(f"BEGIN {kind}")
         with self._db:
             yield
 
@@ -160,17 +137,25 @@ class Checkpoint:
 
 def _create(path: Path, shared: bool) -> None:
     """Make the file appear whole, so that an empty or partial one is known to be damaged."""
-    draft = _new_file(path, ".draft")
+    draft = storage.new_file(path, ".draft")
     try:
         with closing(sqlite3.connect(draft)) as db:
             db.executescript(_SCHEMA.replace("?", f"X'{storage.dumps(Head()).hex()}'"))
-        # A link cannot replace the file that another worker has just made.
-        (os.link if shared else os.replace)(draft, path)
-    except FileExistsError:
-        pass
+        # Workers take turns, or one could replace the file that another has just made.
+        with _exclusive(path.with_name(".checkpoint-lock")) if shared else nullcontext():
+            if not path.exists():
+                os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
     storage.sync_folder(path.parent)
+
+
+@contextmanager
+def _exclusive(lock: Path) -> Iterator[None]:
+    with closing(sqlite3.connect(lock, timeout=_LOCK_WAIT, isolation_level=None)) as db:
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("BEGIN EXCLUSIVE")
+        yield
 
 
 def _compare(saved: dict[str, Any], given: dict[str, Any], folder: Path) -> None:
@@ -185,17 +170,3 @@ def _compare(saved: dict[str, Any], given: dict[str, Any], folder: Path) -> None
             f"the state in {folder} was made with other settings: {'; '.join(changes)}. "
             "Go back to those, or start afresh in another folder"
         )
-
-
-def _new_file(beside: Path, suffix: str) -> Path:
-    descriptor, name = tempfile.mkstemp(suffix, f"{beside.name}.", beside.parent)
-    os.close(descriptor)
-    return Path(name)
-
-
-def _row(state: dict[str, Any]) -> tuple[bytes, bytes]:
-    return _row_key(state["key"]), storage.dumps(state)
-
-
-def _row_key(key: str | None) -> bytes:
-    return (key or "").encode()

@@ -61,7 +61,7 @@ class Monitor:
         observers: The same, but called from the loop, after the sinks, once and in order.
         state: The folder for checkpoints and idle models.
         pinned: Further settings, as plain data, with which alone `state` may be resumed.
-        memory: The budget for models, in bytes.
+        memory: The budget for models, in bytes. Without `state`, idle ones go to a temporary file.
         checkpoint_every: Seconds between checkpoints.
     """
 

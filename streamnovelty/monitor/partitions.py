@@ -30,7 +30,7 @@ class Partitions:
         """Records that the checkpoints taken over had already scored."""
         self._source, self._outputs, self._folder = source, outputs, folder
         self._plan, self._memory = plan, memory
-        self._dropped_before = 0
+        self._dropped = 0
         self._closed = False
 
     def acquire(self, partition: str | None) -> Any:
@@ -96,7 +96,7 @@ class Partitions:
         pools = self.pools.values()
         stats.models_in_memory = sum(len(pool) for pool in pools)
         stats.models_spilled = sum(pool.keys - len(pool) for pool in pools)
-        stats.models_dropped = self._dropped_before + sum(pool.dropped for pool in pools)
+        stats.models_dropped = self._dropped
         stats.model_bytes = sum(pool.nbytes for pool in pools)
         stats.incidents_open = sum(pool.open_incidents for pool in pools)
 
@@ -104,8 +104,7 @@ class Partitions:
         """Save nothing from now on: after a failure, the models may be ahead of the outputs."""
         self._closed = True
         for pool in self.pools.values():
-            if pool.checkpoint:
-                pool.checkpoint.close()
+            pool.close()
 
     def _end_incidents(self, pool: Pool) -> None:
         if pool.checkpoint is None:
@@ -119,13 +118,12 @@ class Partitions:
 
     def _forget(self, partition: str | None) -> None:
         pool = self.pools.pop(partition)
-        self._dropped_before += pool.dropped
         self._end_incidents(pool)
+        pool.close()
         if pool.checkpoint:
-            pool.checkpoint.close()
             self._outputs.delivery.release(partition)
         else:
-            self._dropped_before += len(pool)
+            self._dropped += pool.keys
             log.warning("%s has moved; without --state its models start afresh", partition)
         self._share_memory()
 

@@ -1,19 +1,17 @@
 """One partition's watches, one per key, within a memory budget."""
 
-import logging
 from collections import OrderedDict
 from dataclasses import dataclass
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from streamnovelty.errors import InputError
 from streamnovelty.monitor.checkpoint import Checkpoint, Head
+from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Batch, Record
 from streamnovelty.monitor.refusals import refuse
+from streamnovelty.monitor.spill import Spill
 from streamnovelty.monitor.watch import Outcome, Plan, Watch
 
-log = logging.getLogger(__name__)
-
-_MAX_STRIDE = 32768
 _REWEIGH_AT_LEAST_EVERY = 4096
 _OBJECT_BYTES = 6000
 """Roughly what a watch's Python objects take beside the detector's arrays."""
@@ -30,11 +28,7 @@ class _Slot:
 
 
 class Pool:
-    """The least recently used watches go to the checkpoint or, if there is none, are dropped.
-
-    Dropping changes later results, so it must not depend on batching: the budget is enforced
-    only at certain record counts, and batches are cut there.
-    """
+    """The least recently used watches wait on disk, which changes no result."""
 
     def __init__(
         self, plan: Plan, partition: str | None, budget: int, checkpoint: Checkpoint | None = None
@@ -44,12 +38,11 @@ class Pool:
         self.checkpoint = checkpoint
         head = checkpoint.head if checkpoint else Head()
         self.keys, self.open_incidents, self.scored = head.keys, head.open_incidents, head.scored
-        self.nbytes = self.dropped = 0
+        self.nbytes = 0
         self._plan = plan
         self._slots: OrderedDict[str | None, _Slot] = OrderedDict()
-        self._grown: dict[str | None, _Slot] = {}
-        self._fresh_size = plan.template.nbytes + _OBJECT_BYTES
-        self._stride = self._until_review = 1
+        self._spill = Spill(checkpoint.path if checkpoint else None)
+        self._spilled_incidents: dict[str | None, Incident] = {}
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -59,16 +52,11 @@ class Pool:
 
     def judge(self, batch: Batch) -> Outcome:
         """Return what came of a batch, in the order of its records."""
-        outcome, start = Outcome(rejects=list(batch.rejects)), 0
-        while start < len(batch.ids):
-            end = min(len(batch.ids), start + self._until_review)
-            groups = self._group(batch.ids[start:end], batch.records[start:end], outcome)
-            for key, (ids, records) in groups:
-                self._judge_group(key, ids, records, outcome)
-            self._until_review -= end - start
-            if not self._until_review:
-                outcome.alerts += [(batch.ids[end - 1], alert) for alert in self._review()]
-            start = end
+        outcome = Outcome(rejects=list(batch.rejects))
+        groups = self._group(batch.ids, batch.records, outcome)
+        # Those in memory go first, or they might make room just before their own turn.
+        for key in sorted(groups, key=self._slots.__contains__, reverse=True):
+            self._judge_group(key, *groups[key], outcome)
         self.scored += len(outcome.results)
         if self._plan.columns.names.key is not None:
             ids = [result.id for result in outcome.results]
@@ -80,25 +68,33 @@ class Pool:
         return outcome
 
     def end_incidents(self) -> list[Alert]:
+        ended = [slot.watch.end("stream ended") for slot in self._slots.values()]
+        ended += [incident.close("stream ended") for incident in self._spilled_incidents.values()]
+        self._spilled_incidents.clear()
         self.open_incidents = 0
-        ended = (slot.watch.end("stream ended") for slot in self._slots.values())
-        return [alert for alert in ended if alert]
+        return sorted(filter(None, ended), key=attrgetter("first_id"))
 
     def save(self, head: Head) -> None:
         """Commit `head` with the models that have changed since the last time."""
         head.keys, head.open_incidents, head.scored = self.keys, self.open_incidents, self.scored
         changed = [slot for slot in self._slots.values() if slot.changed]
-        if self.checkpoint and (changed or head != self.checkpoint.head):
-            self.checkpoint.commit(head, (slot.watch.to_state() for slot in changed))
-        for slot in changed:
-            slot.changed = False
+        if self.checkpoint and (changed or self._spill.models or head != self.checkpoint.head):
+            states = (slot.watch.to_state() for slot in changed)
+            self.checkpoint.commit(head, states, self._spill.models)
+            self._spill.clear()
+            for slot in changed:
+                slot.changed = False
+
+    def close(self) -> None:
+        self._spill.clear()
+        if self.checkpoint:
+            self.checkpoint.close()
 
     def _group(
         self, ids: list[int], records: list[Record], outcome: Outcome
-    ) -> list[tuple[str | None, Group]]:
-        """Sort records by key. The key used last comes last, as it would one record at a time."""
+    ) -> dict[str | None, Group]:
         if self._plan.columns.names.key is None:
-            return [(None, (ids, records))]
+            return {None: (ids, records)} if ids else {}
         groups: dict[str | None, Group] = {}
         key_of = self._plan.columns.key_of
         for id, record in zip(ids, records, strict=True):
@@ -107,10 +103,10 @@ class Pool:
             except InputError as error:
                 outcome.rejects.append(refuse(id, record, error, self.partition))
                 continue
-            groups[key] = group = groups.pop(key, None) or ([], [])
+            group = groups.get(key) or groups.setdefault(key, ([], []))
             group[0].append(id)
             group[1].append(record)
-        return list(groups.items())
+        return groups
 
     def _judge_group(
         self, key: str | None, ids: list[int], records: list[Record], outcome: Outcome
@@ -122,21 +118,18 @@ class Pool:
         watch.judge(ids, records, outcome)
         self.open_incidents += watch.incident is not None
         if watch.scored >= slot.reweigh_at:
-            self._grown[key] = slot
+            self._weigh(slot)
+        self._evict()
 
     def _admit(self, key: str | None) -> _Slot:
-        state = None
-        if self.checkpoint:
-            # Spilling changes no result, so it need not wait for a review.
-            self._evict()
-            state = self.checkpoint.get(key)
+        state = self._spill.get(key) or (self.checkpoint and self.checkpoint.get(key))
+        self._spilled_incidents.pop(key, None)
         if state is None:
             slot = _Slot(Watch(self._plan, key, self.partition))
             self.keys += 1
         else:
             slot = _Slot(Watch.from_state(self._plan, state))
         self._slots[key] = slot
-        self._weigh(slot)
         return slot
 
     def _weigh(self, slot: _Slot) -> None:
@@ -144,37 +137,11 @@ class Pool:
         self.nbytes += size - slot.size
         slot.size, slot.reweigh_at = size, scored + min(scored // 8 + 1, _REWEIGH_AT_LEAST_EVERY)
 
-    def _review(self) -> list[Alert]:
-        for slot in self._grown.values():
-            self._weigh(slot)
-        self._grown.clear()
-        # Were every record until the next review a new key, the budget would be passed by 1/8.
-        room = max(1, self.budget // (8 * self._fresh_size))
-        self._stride = self._until_review = min(2 * self._stride, _MAX_STRIDE, room)
-        return self._evict()
-
-    def _evict(self) -> list[Alert]:
-        alerts = []
+    def _evict(self) -> None:
         while self.nbytes > self.budget and len(self._slots) > 1:
             key, slot = self._slots.popitem(last=False)
-            self._grown.pop(key, None)
             self.nbytes -= slot.size
-            if self.checkpoint is None:
-                self._count_drop(key)
-                if alert := slot.watch.end("model dropped"):
-                    self.open_incidents -= 1
-                    alerts.append(alert)
-            elif slot.changed:
-                self.checkpoint.spill(slot.watch.to_state())
-        return alerts
-
-    def _count_drop(self, key: str | None) -> None:
-        self.keys -= 1
-        self.dropped += 1
-        if str(self.dropped).rstrip("0") == "1":
-            log.warning(
-                "dropped the model of key %r to stay within the memory budget (%d so far); "
-                "raise --memory, or keep idle models with --state",
-                key,
-                self.dropped,
-            )
+            if slot.changed:
+                self._spill.put(slot.watch.to_state())
+            if slot.watch.incident and not self.checkpoint:
+                self._spilled_incidents[key] = slot.watch.incident

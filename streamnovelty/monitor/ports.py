@@ -9,7 +9,7 @@ from streamnovelty.errors import StreamNoveltyError
 from streamnovelty.novelty.results import Explanation
 from streamnovelty.schema.values import Record as Record
 
-Ending = Literal["calm", "adapted", "stream ended", "model dropped"]
+Ending = Literal["calm", "adapted", "stream ended"]
 
 
 class Reject(msgspec.Struct, omit_defaults=True):

@@ -1,6 +1,8 @@
+import os
 import shutil
 import sqlite3
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -154,6 +156,55 @@ def test_a_second_process_is_refused_unless_both_share_partitions(tmp_path):
         with pytest.raises(StateError, match="another process"):
             watch([], state=tmp_path)
     assert watch(readings(1), state=tmp_path).stats.records == 1
+
+
+def test_workers_that_meet_on_a_volume_without_hard_links_make_one_file(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "link")
+
+    def claim(path):
+        Checkpoint(path, {}, shared=True).close()
+
+    paths = [tmp_path / f"{number}.checkpoint" for number in range(5)]
+    with ThreadPoolExecutor(4) as workers:
+        list(workers.map(claim, sorted(paths * 4)))
+    assert [edit(path, "SELECT owner FROM head") for path in paths] == [[(4,)]] * 5
+
+
+@pytest.fixture
+def short_rows(monkeypatch):
+    """SQLite refuses rows of over 4 kB, where it usually takes 1 GB."""
+    connect = sqlite3.connect
+
+    def limited(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4000)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", limited)
+
+
+@pytest.mark.usefixtures("short_rows")
+@pytest.mark.parametrize("memory", [1, 10**9])
+def test_a_model_longer_than_sqlites_rows_is_spilled_saved_and_resumed(tmp_path, whole, memory):
+    saved = tmp_path / "stream.checkpoint"
+    steps = [resume(saved, count=count, memory=memory) for count in (300, 600, 900)]
+    assert [result for step in steps for result in step.results] == whole.results
+    assert watch(RECORDS, key="host", memory=memory).results == whole.results
+    edit(saved, "DELETE FROM models WHERE key = (SELECT max(key) FROM models)")
+    with pytest.raises(StateError, match="damaged"):
+        resume(saved)
+
+
+@pytest.mark.usefixtures("short_rows")
+def test_models_that_grow_and_shrink_keep_to_their_own_rows(tmp_path):
+    random, keys = np.random.default_rng(0), [None, "a", "aa", "a\0", "ÿ"]
+    with closing(Checkpoint(tmp_path / "p", {})) as checkpoint:
+        latest = dict.fromkeys(keys)
+        for number in random.integers(len(keys), size=40):
+            key = keys[number]
+            latest[key] = {"key": key, "data": random.bytes(random.integers(9000))}
+            checkpoint.commit(Head(), [latest[key]])
+            assert {key: checkpoint.get(key) for key in keys} == latest
 
 
 def test_a_stale_owner_can_neither_write_nor_read(tmp_path):

@@ -28,27 +28,20 @@ def test_spilling_changes_no_result(tmp_path, budget):
     assert {file.name for file in (tmp_path / "tight").iterdir()} == {"lock", "stream.checkpoint"}
 
 
-def test_dropping_is_counted_said_and_independent_of_batching(budget, caplog):
-    one, *others = (
-        watch(Script(shifts(), sizes), key="host", memory=budget)
-        for sizes in ([1], [50, 3], [5000])
-    )
-    assert others == [one, one]
-    assert one.stats.models_dropped >= 12
-    assert one.results[12 * 130].score is None
-    assert "dropped the model of key 'h0'" in caplog.text
-    opened = [alert.incident for alert in one.alerts if alert.status == "open"]
-    assert sorted(opened) == sorted(a.incident for a in one.alerts if a.status == "closed")
-    assert "model dropped" in {alert.ending for alert in one.alerts}
+@pytest.mark.parametrize("sizes", [[1], [50, 3], [5000]])
+def test_without_state_no_model_and_no_incident_is_forgotten(budget, sizes):
+    tight = watch(Script(shifts(), sizes), key="host", memory=budget)
+    assert tight == watch(shifts(), key="host")
+    assert tight.stats.models_spilled >= 6
+    assert sum(alert.ending == "stream ended" for alert in tight.alerts) > 6
 
 
-def test_interleaved_keys_are_dropped_alike_in_any_batching(budget):
-    records = readings(1500, hosts=40)
-    one, other = (
-        watch(Script(records, sizes), key="host", memory=budget // 2) for sizes in ([1], [400])
-    )
-    assert one == other
-    assert one.stats.models_dropped == other.stats.models_dropped > 0
+def test_hosts_that_take_turns_are_all_scored(budget):
+    records = [{**record, "host": f"h{n % 30}"} for n, record in enumerate(readings(30 * 80))]
+    tight = watch(Script(records, [200]), key="host", memory=budget)
+    assert tight == watch(records, key="host")
+    assert tight.stats.models_spilled >= 10
+    assert all(result.score is not None for result in tight.results[-30:])
 
 
 @pytest.mark.parametrize("stateful", [False, True])
@@ -56,11 +49,11 @@ def test_key_churn_keeps_to_the_budget(tmp_path, stateful):
     records = [{"host": f"h{number}", "load": 1.0} for number in range(600)]
     memory = 20 * watch(records[:1], key="host").stats.model_bytes
     stats = watch(records, key="host", memory=memory, state=tmp_path if stateful else None).stats
-    assert stats.models_in_memory <= 30
-    assert stats.models_in_memory + stats.models_spilled + stats.models_dropped == 600
+    assert stats.models_in_memory <= 20
+    assert stats.models_in_memory + stats.models_spilled == 600
 
 
-def test_the_only_model_is_never_dropped():
+def test_the_only_model_stays_in_memory():
     monitor = Monitor(readings(300), memory=1)
-    assert monitor.run().models_dropped == 0
+    assert monitor.run().models_spilled == 0
     assert isinstance(monitor.model(), NoveltyDetector)

@@ -9,7 +9,6 @@ const ENDINGS = {
   calm: "back to normal",
   adapted: "it lasted, and is now taken as normal",
   "stream ended": "still open at the end",
-  "model dropped": "its model was dropped",
 };
 
 const startText = ({ times, records }) => timeText(times[0]) ?? `record ${count(records[0])}`;

@@ -32,7 +32,7 @@ function reportTiles({ stats, truth, key_field, key_count }) {
   const oneSided = truth?.roc_auc == null && "needs anomalies and normal records";
   return [
     tile("Records", count(stats.records), `${count(stats.warming)} in warm-up`),
-    key_field && tile("Keys", count(key_count), stats.models_dropped > 0 && `${counted(stats.models_dropped, "model")} dropped`),
+    key_field && tile("Keys", count(key_count)),
     tile("Incidents", count(incidents), truth && counted(incidents - truth.matched, "false alarm"), incidents ? "novel" : "plain"),
     novelTile(stats),
     refusedTile(stats),

@@ -84,3 +84,18 @@ def test_a_full_disk_is_an_error_that_destroys_nothing(command):
     assert process.returncode == 1
     whole = command("run in.jsonl --key host").stdout
     assert command(line).stdout.splitlines() == whole.splitlines()[600:]
+
+
+def test_idle_models_leave_no_file_and_a_full_temporary_folder_is_an_error(command, monkeypatch):
+    Path("tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("tmp").resolve()))
+    Path("in.jsonl").write_text(json_lines(readings(2000, hosts=2000)))
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    line = ["run", "in.jsonl", "--key", "host", "--memory", "1kB"]
+    with start(*line, stdout=DEVNULL, stderr=PIPE, preexec_fn=fill_disk) as process:
+        assert b"error: cannot keep idle models in the temporary folder" in process.stderr.read()
+    assert process.returncode == 1
+    assert not list(Path("tmp").iterdir())
