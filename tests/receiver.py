@@ -19,6 +19,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"http://{self.address}"
         self.script = deque()
         self.requests = []
+        self.reply = b"ok"
         self.closing = threading.Event()
 
     def accepted(self):
@@ -50,10 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             status, headers = answer if isinstance(answer, tuple) else (answer, {})
             self.send_response(status)
-            for name, value in {**headers, "Content-Length": "2"}.items():
+            for name, value in {**headers, "Content-Length": len(self.server.reply)}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(b"ok")
+            self.wfile.write(self.server.reply)
 
     do_GET = do_PUT = do_POST
 

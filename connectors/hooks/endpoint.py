@@ -11,12 +11,13 @@ from urllib.parse import SplitResult, quote, unquote_to_bytes
 from urllib.request import HTTPErrorProcessor, Request, build_opener
 
 from streamnovelty.errors import SettingsError
+from streamnovelty.monitor.courier import Gone
 from streamnovelty.monitor.ports import Refused, RetryLater
 
 TIMEOUT = 10.0
 MAX_ANSWER = 1 << 22
 # These blame the alert itself. A 401 or 404 blames the set-up, which someone may yet mend.
-FINAL_STATUSES = frozenset({400, 410, 413, 415, 422})
+FINAL_STATUSES = frozenset({400, 413, 415, 422})
 
 
 class _AnyStatus(HTTPErrorProcessor):
@@ -63,6 +64,8 @@ class Endpoint:
 
 
 def failure(status: int, retry_after: float | None = None) -> Refused | RetryLater:
+    if status == 410:
+        return Gone("HTTP 410")
     if status in FINAL_STATUSES:
         return Refused(f"HTTP {status}")
     remark = ", and redirects are not followed" if 300 <= status < 400 else ""

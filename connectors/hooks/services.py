@@ -4,6 +4,7 @@ import logging
 import re
 from contextvars import ContextVar
 from typing import Any
+from urllib.parse import quote
 
 from streamnovelty.connectors.hooks.endpoint import failure
 from streamnovelty.connectors.hooks.message import details, headline
@@ -19,6 +20,38 @@ _sending = ContextVar("sending", default=False)
 
 def _unless_sending(_: logging.LogRecord) -> bool:
     return not _sending.get()
+
+
+class _ByAlias:
+    """Mixed into apprise's Opsgenie and Jira services, so that they close an alert by its alias.
+
+    They would use the id of the last request for its entity, which a restart also forgets.
+    """
+
+    alias: str
+
+    @property
+    def store(self) -> "_OneAlert":
+        return _OneAlert(quote(self.alias, safe=""))
+
+    def _fetch(self, method: Any, url: str, payload: Any, params: Any = None) -> Any:
+        fetch = super()._fetch  # type: ignore[misc]
+        return fetch(method, url, payload, params and {"identifierType": "alias"})
+
+
+class _OneAlert:
+    """Stands in for a service's store of ids."""
+
+    def __init__(self, identifier: str) -> None:
+        self._identifier = identifier
+
+    def get(self, *_: object) -> list[str]:
+        return [self._identifier]
+
+    def set(self, *_: object, **__: object) -> None:
+        pass
+
+    clear = set
 
 
 class AppriseService:
@@ -46,8 +79,10 @@ class AppriseService:
         if "map" in options.get("action", {}).get("values", ()) and "action" not in given:
             settings["action"] = "map"  # Success then resolves the page instead of raising another.
         self._service: Any = apprise.Apprise.instantiate(settings, asset)
+        if {"alias", "entity"} <= options.keys():
+            self._service.__class__ = type(type(service).__name__, (_ByAlias, type(service)), {})
         names = [name for name in INCIDENT_NAMES if name in options]
-        self._incident_name = names[0] if names and given.keys().isdisjoint(names) else None
+        self._incident_name = names[0] if names and not any(map(given.get, names)) else None
         self._apprise = apprise.Apprise(self._service, asset=asset)
 
     def __call__(self, alert: Alert, /) -> None:

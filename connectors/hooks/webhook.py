@@ -14,11 +14,9 @@ from streamnovelty.monitor.ports import Alert
 
 
 class Webhook:
-    """`secret` is `whsec_` and the key in base64; other text is itself the key."""
-
     def __init__(self, url: str, secret: str | None = None) -> None:
         self._endpoint = Endpoint(urlsplit(url))
-        self._key = signing_key(secret) if secret else None
+        self._keys = signing_keys(secret) if secret else []
 
     def __call__(self, alert: Alert, /) -> None:
         kind = "incident.opened" if alert.status == "open" else "incident.closed"
@@ -28,21 +26,25 @@ class Webhook:
         message_id = "msg_" + hashlib.sha256(f"{kind} {alert.incident}".encode()).hexdigest()[:32]
         timestamp = str(int(time.time()))
         headers = {"webhook-id": message_id, "webhook-timestamp": timestamp}
-        if self._key:
-            headers["webhook-signature"] = sign(self._key, message_id, timestamp, body)
+        if signatures := [sign(key, message_id, timestamp, body) for key in self._keys]:
+            headers["webhook-signature"] = " ".join(signatures)
         self._endpoint.post(body, headers)
 
 
-def signing_key(secret: str) -> bytes:
-    if not secret.startswith("whsec_"):
-        return secret.encode()
+def signing_keys(secret: str) -> list[bytes]:
+    """The standard's libraries read a secret as base64, whether or not it starts with `whsec_`.
+
+    Without that mark a receiver may also take the text itself, so it gets a signature by each.
+    """
     encoded = secret.removeprefix("whsec_").rstrip("=")
     try:
-        if key := base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True):
-            return key
+        decoded = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
     except ValueError:
-        pass
-    raise SettingsError("the webhook secret starts with whsec_, but no base64 key follows")
+        decoded = b""
+    text = b"" if secret.startswith("whsec_") else secret.encode()
+    if not (decoded or text):
+        raise SettingsError("the webhook secret starts with whsec_, but no base64 key follows")
+    return [key for key in (decoded, text) if key]
 
 
 def sign(key: bytes, message_id: str, timestamp: str, body: bytes) -> str:

@@ -17,6 +17,10 @@ MAX_HUNG_CALLS = 8
 MAX_RETRY_AFTER = 3600.0
 
 
+class Gone(RetryLater):
+    """A receiver wants no more alerts. They wait for a later run, which may have a new address."""
+
+
 @dataclass(frozen=True, slots=True)
 class Timing:
     """In seconds."""
@@ -187,7 +191,9 @@ class Courier:
         complaint = "" if error is None else _describe(error)
         if error is not None:
             self.failures += 1
-        if isinstance(error, RetryLater) and error.after is not None and error.after > 0:
+        if isinstance(error, Gone):
+            self._asked_to_wait_until = float("inf")
+        elif isinstance(error, RetryLater) and error.after is not None and error.after > 0:
             self._asked_to_wait_until = monotonic() + min(error.after, MAX_RETRY_AFTER)
         if complaint != self._last_complaint:
             self._last_complaint = complaint
@@ -198,6 +204,8 @@ class Courier:
 def _describe(error: BaseException) -> str:
     if isinstance(error, Refused):
         return f"are refused: {error}"
+    if isinstance(error, Gone):
+        return f"are held back until a restart, as the receiver is gone: {error}"
     if isinstance(error, RetryLater):
         return f"fail and will be retried: {error}"
     # Other people's messages often quote a URL with its secret, so give the place instead.

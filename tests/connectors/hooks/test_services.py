@@ -1,3 +1,5 @@
+import importlib
+
 import pytest
 from apprise.manager_plugins import NotificationManager
 
@@ -33,6 +35,28 @@ def test_a_page_is_resolved_by_the_name_of_its_incident(receiver, query, names):
     events = receiver.accepted()
     assert [event["dedup"] for event in events] == names
     assert [event.get("action") == "close" for event in events] == [False, False, True]
+
+
+@pytest.mark.parametrize("scheme", ["opsgenie", "jira"])
+@pytest.mark.parametrize("query", ["", "?entity=plant"])
+def test_a_close_ends_its_own_page_even_after_a_restart(receiver, monkeypatch, scheme, query):
+    plugin = importlib.import_module(f"apprise.plugins.{scheme}")
+    regions = getattr(plugin, f"{scheme.upper()}_API_LOOKUP")
+    for region in regions:
+        monkeypatch.setitem(regions, region, f"{receiver.url}/alerts")
+    monkeypatch.setattr(plugin.NotifyBase, "request_rate_per_sec", 0)
+    receiver.reply = b'{"requestId": "r1"}'
+    hook, restarted = (AppriseService(f"{scheme}://{TOKEN}{query}") for _ in range(2))
+    for alert in opened("a"), opened("b"), closed("a"):
+        hook(alert)
+    restarted(closed("b"))
+    assert [request.path for request in receiver.requests] == [
+        *["/alerts"] * 2,
+        *(f"/alerts/{alias}/close?identifierType=alias" for alias in "ab"),
+    ]
+    entity = "plant" if query else None
+    pages = [(page["alias"], page.get("entity")) for page in receiver.accepted()[:2]]
+    assert pages == [("a", entity), ("b", entity)]
 
 
 @pytest.mark.parametrize(

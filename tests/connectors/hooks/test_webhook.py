@@ -8,7 +8,7 @@ import pytest
 
 from streamnovelty.connectors.hooks import endpoint
 from streamnovelty.connectors.hooks.urls import SECRET_VARIABLE, open_hooks
-from streamnovelty.connectors.hooks.webhook import Webhook, sign, signing_key
+from streamnovelty.connectors.hooks.webhook import Webhook, sign, signing_keys
 from streamnovelty.monitor.courier import Timing
 from streamnovelty.monitor.delivery import Delivery
 from streamnovelty.monitor.ports import Alert, Refused, RetryLater
@@ -18,21 +18,29 @@ from tests.waiting import free_port
 
 
 def test_the_signature_matches_the_standards_published_example():
-    key = signing_key("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
+    [key] = signing_keys("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
     signature = sign(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", b'{"test": 2432232314}')
     assert signature == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
 
 
-@pytest.mark.parametrize("secret", ["sesame!", "whsec_c2VzYW1lIQ==\n", "whsec_c2VzYW1lIQ"])
-def test_a_receiver_can_verify_and_read_an_alert(receiver, monkeypatch, secret):
+@pytest.mark.parametrize(
+    ("secret", "keys"),
+    [
+        ("sesame!", [b"sesame!"]),
+        ("whsec_c2VzYW1lIQ==\n", [b"sesame!"]),
+        ("whsec_c2VzYW1lIQ", [b"sesame!"]),
+        ("c2VzYW1lIQ==", [b"sesame!", b"c2VzYW1lIQ=="]),
+    ],
+)
+def test_a_receiver_can_verify_and_read_an_alert(receiver, monkeypatch, secret, keys):
     monkeypatch.setenv(SECRET_VARIABLE, secret)
     (hook,) = open_hooks([receiver.url]).values()
     hook(opened(key="<b>é\n"))
     (request,), (payload,) = receiver.requests, receiver.accepted()
     headers = request.headers
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + request.body
-    digest = base64.b64encode(hmac.digest(b"sesame!", signed, "sha256")).decode()
-    assert headers["webhook-signature"] == f"v1,{digest}"
+    digests = [base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys]
+    assert headers["webhook-signature"].split(" ") == [f"v1,{digest}" for digest in digests]
     assert abs(int(headers["webhook-timestamp"]) - time.time()) < 300
     assert payload["type"] == "incident.opened"
     assert msgspec.convert(payload["data"], Alert) == opened(key="<b>é\n")
@@ -59,6 +67,22 @@ def test_retry_after_is_read(receiver, as_date):
     with pytest.raises(RetryLater) as caught:
         Webhook(receiver.url)(opened())
     assert caught.value.after == pytest.approx(600, abs=30)
+
+
+@pytest.mark.parametrize("scheme", ["http", "json"])
+def test_a_receiver_that_is_gone_hears_no_more_and_its_successor_gets_all(receiver, scheme, caplog):
+    receiver.script.append(410)
+    timing = Timing(first_retry=0.001)
+    first = Delivery(open_hooks([f"{scheme}://{receiver.address}/old"]), timing=timing)
+    for alert in opened("a"), closed("a"), opened("b"):
+        first.send(alert)
+    first.close(30)
+    assert (len(receiver.requests), first.pending, first.abandoned) == (1, 3, 0)
+    assert "the receiver is gone: HTTP 410" in caplog.text
+    second = Delivery(open_hooks([f"{receiver.url}/new"]))
+    second.restore(first.to_state())
+    second.close(30)
+    assert [got["data"]["incident"] for got in receiver.accepted()] == ["a", "a", "b"]
 
 
 def test_a_bad_request_is_final(receiver):
