@@ -1,6 +1,5 @@
 """What comes beside the samples: their labels, and the times that a time window runs on."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +43,7 @@ class Context:
     def to_state(self, checked: Callable[[Any], Any]) -> dict[str, Any]:
         return {
             "labels": [[code, checked(name)] for code, name in self.labels.names.items()],
-            "clock": self.clock and dataclasses.asdict(self.clock),
+            "clock": self.clock and msgspec.structs.asdict(self.clock),
         }
 
     def restore(self, state: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from streamnovelty.neighbors.arrays import (
     sample_at,
     size_of,
 )
+from streamnovelty.neighbors.clock import UNDATED
 from streamnovelty.neighbors.lists import adopt, announce
 from streamnovelty.neighbors.search import look_up, stored_copy
 
@@ -32,8 +33,12 @@ def admit(window: Window, search: Search, chunk: Chunk, i: int) -> None:
     """Learn query `i`, which has just been looked up, and evict what it pushes out."""
     header, status, query = window.header[0], search.status[0], chunk.queries[i]
     k_before = effective_k(window)
+    is_dated = query.clock != UNDATED
+    if is_dated:
+        _date_latest(window, query.clock)
     while size_of(window) >= header.limit or (
-        size_of(window) > header.least
+        is_dated
+        and size_of(window) > header.least
         and sample_at(window, header.oldest).clock <= query.clock - header.duration
     ):
         _evict(window)
@@ -64,6 +69,15 @@ def admit(window: Window, search: Search, chunk: Chunk, i: int) -> None:
     # An approximate search may have missed some of the entries that list a copied one.
     if effective_k(window) != k_before or (header.approximate and not is_new):
         header.epoch = (header.epoch + 1) & 0x3FFFFFFF
+
+
+@inline
+def _date_latest(window: Window, clock: float) -> None:
+    header = window.header[0]
+    number = header.learnt - 1
+    while number >= header.oldest and sample_at(window, number).clock == UNDATED:
+        sample_at(window, number).clock = clock
+        number -= 1
 
 
 @inline

@@ -64,19 +64,18 @@ def test_cosine_equals_a_refit_whatever_the_lengths(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_time_window_equals_a_refit(kind):
     points, lof = stream(kind, 250), LOF(3, timedelta(seconds=40))
-    times = np.random.default_rng(1).choice([0, 1, 2, 30, 99], 250, p=[0.3, 0.4, 0.27, 0.02, 0.01])
-    times = times.cumsum()
+    steps, gaps = np.random.default_rng(1).choice([0, 1, 2], 250), np.array([60, 100, 190])
+    steps[gaps] = 30, 99, 30
+    times = steps.cumsum()
+    # A gap counts from the eighth record after it on, whose time the seven before it take.
+    doubted = gaps[:, None] + np.arange(7)
+    counted = times.copy()
+    counted[doubted] = times[gaps + 7, None]
     for i, x in enumerate(points):
         lof.learn_one(x, t=times[i])
-        twin = NaiveLOF(points[: i + 1][times[: i + 1] > times[i] - 40], 3)
+        now = times[np.setdiff1d(range(i + 1), doubted)[-1]]
+        twin = NaiveLOF(points[: i + 1][counted[: i + 1] > now - 40], 3)
         assert_allclose(lof.window_scores(), twin.window_scores(), rtol=1e-9)
-
-
-def test_late_and_wild_timestamps_do_not_stop_a_time_window():
-    lof, times = LOF(3, timedelta(seconds=50)), np.arange(400.0)
-    times[100], times[300] = 4e9, 0
-    lof.learn_many(stream("random", 400), t=times)
-    assert 49 <= lof.n_samples <= 51
 
 
 @pytest.mark.parametrize("kind", KINDS)

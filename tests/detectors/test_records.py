@@ -138,8 +138,6 @@ def test_labels_and_times_come_in_any_column(tmp_path):
     detector = trained([x | {"note": "x\udc80"} for x in noise(200)], labels)
     detector.save(tmp_path / "model")
     assert load(tmp_path / "model").assess_one(ORDINARY).label in kinds.__members__.values()
-    lof = LOF(window=timedelta(seconds=10))
-    lof.learn_many(
-        stream("random", 3), t=pd.Series(pd.to_datetime(["2024-01-01", None, "2024-01-02"]))
-    )
-    assert lof.n_samples == 1
+    lof, days = LOF(window=timedelta(seconds=10)), ["2024-01-01", None, *["2024-01-02"] * 8]
+    lof.learn_many(stream("random", 10), t=pd.Series(pd.to_datetime(days)))
+    assert lof.n_samples == 8
