@@ -65,7 +65,7 @@ def broken_runs(start, columns, first):
         run = Run(start, columns, first)
         break_in(run, point, interrupt if i % 2 else run_out_of_memory)
         if i % 3 == 0:
-            break_in(run.detector.to_state, point % 997 % (10 + i), interrupt)
+            break_in(run.detector.__getstate__, point % 997 % (10 + i), interrupt)
         yield run
 
 
