@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from streamnovelty import storage
-from streamnovelty.connectors.formats.messages import Messages, refuse_message
+from streamnovelty.connectors.formats.messages import decode_message, refuse_message
 from streamnovelty.detectors.novelty import NoveltyDetector
 from streamnovelty.errors import InputError, SettingsError, StateError
 from streamnovelty.monitor.encoding import encode_json
@@ -36,6 +36,7 @@ _OUTPUT = {
     "text": "string",
     "evidence": "double",
     "incident_id": "string",
+    "bad_values": "string",
 }
 # Decoded records weigh far more than their JSON, so a busy key is judged in slices.
 _SLICE = 10_000
@@ -89,14 +90,13 @@ class _Operator:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._decode = Messages(plan.columns.names.verbatim()).decode
 
     def keys(self, values: pd.Series) -> pd.Series:
         """Spark's own JSON functions would spell some keys otherwise than the monitor does."""
 
         def key_of(value: bytes | None) -> str:
             try:
-                return self._plan.columns.key_of(self._decode(value))
+                return self._plan.columns.key_of(decode_message(value))
             except InputError:
                 return ""
 
@@ -129,7 +129,7 @@ class _Operator:
             try:
                 if id < 0:
                     raise InputError("its offset is not a whole number of 0 or more")
-                record = self._decode(value)
+                record = decode_message(value)
                 if watch.key is None and columns.names.key is not None:
                     columns.key_of(record)  # It raises the reason why there is no key.
             except InputError as error:
@@ -157,17 +157,17 @@ def _rows(outcome: Outcome, key: str | None) -> list[tuple[Any, ...]]:
         (
             r.partition, r.id, key, _text(r.time), r.score, r.lof, r.local, r.p_value, r.novel,
             r.alert, _text(r.label), _text(r.explanation), _text(alerts.get(r.id)), None, None,
-            r.evidence, r.incident,
+            r.evidence, r.incident, _text(r.bad_values),
         )
         for r in outcome.results
     ]  # fmt: skip
     refused = [
-        (r.partition, r.id, key, *unscored, None, r.reason, r.text, None, None)
+        (r.partition, r.id, key, *unscored, None, r.reason, r.text, None, None, None)
         for r in outcome.rejects
     ]
     # A record that closes one incident and opens the next has room for only the opening.
     displaced = [
-        (alert.partition, id, key, *unscored, _text(alert), None, None, None, None)
+        (alert.partition, id, key, *unscored, _text(alert), *(None,) * 5)
         for id, alert in outcome.alerts
         if alerts[id] is not alert
     ]

@@ -8,12 +8,14 @@ if TYPE_CHECKING:
     from streamnovelty.detectors.lof import LOF
     from streamnovelty.detectors.novelty import NoveltyDetector
     from streamnovelty.detectors.saved import load
+    from streamnovelty.schema.values import Category
     from streamnovelty.scores.models import KNFST, GPVariance
 
-__all__ = ["KNFST", "LOF", "GPVariance", "LocalKNFST", "NoveltyDetector", "load"]
+__all__ = ["KNFST", "LOF", "Category", "GPVariance", "LocalKNFST", "NoveltyDetector", "load"]
 
 # Imported on first use, so that `--help` does not wait for numba and FAISS.
 _HOMES = {
+    "Category": "schema.values",
     "GPVariance": "scores.models",
     "KNFST": "scores.models",
     "LOF": "detectors.lof",

@@ -11,7 +11,7 @@ from streamnovelty.connectors.cli.models import digest, make_detector
 from streamnovelty.connectors.cli.settings import Settings
 from streamnovelty.connectors.formats.options import FormatOptions
 from streamnovelty.connectors.formats.sink import FileSink
-from streamnovelty.connectors.formats.source import FileSource
+from streamnovelty.connectors.formats.source import open_file
 from streamnovelty.connectors.kafka.address import MESSAGE_KEY, is_kafka
 from streamnovelty.monitor.folder import has_checkpoint
 from streamnovelty.monitor.loop import CHECKPOINT_EVERY, MEMORY, Monitor
@@ -83,20 +83,19 @@ def assemble(
 
 
 def open_source(settings: Settings) -> Source | PartitionedSource:
-    text_fields = settings.roles.verbatim()
     if is_kafka(settings.source):
         from streamnovelty.connectors.kafka.source import KafkaSource
 
         key_field = settings.key if (settings.key or "").casefold() == MESSAGE_KEY else None
-        return KafkaSource(settings.source, settings.kafka, text_fields, key_field)
+        return KafkaSource(settings.source, settings.kafka, key_field)
     options = FormatOptions(
         encoding=settings.encoding,
         delimiter=settings.delimiter,
         decimal=settings.decimal,
         header_line=settings.header_line,
-        text_fields=text_fields,
+        text_fields=settings.roles.verbatim(),
     )
-    return FileSource(settings.source, options, keyed=settings.key is not None)
+    return open_file(settings.source, options, keyed=settings.key is not None)
 
 
 def _open_sink(place: str, settings: Settings) -> Any:

@@ -84,6 +84,8 @@ def summarise(stats: Stats) -> str:
         "incidents": stats.incidents_opened,
         "refused": stats.rejects,
     }
+    if stats.bad_values:
+        counts["bad values"] = stats.bad_values
     if stats.models_dropped:
         counts["models dropped"] = stats.models_dropped
     return ", ".join(f"{name}: {count:,}" for name, count in counts.items())

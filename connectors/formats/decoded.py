@@ -1,9 +1,11 @@
 """What a format makes of a run of lines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from streamnovelty.connectors.formats.lines import excerpt
+from streamnovelty.connectors.formats.lines import check, excerpt
+from streamnovelty.errors import InputError
 from streamnovelty.monitor.ports import Batch, Record, Reject
 
 
@@ -35,3 +37,17 @@ class Decoded:
         if refused := {reject.id for reject in rejects}:
             ids = [number for number in ids if number not in refused]
         return Batch(ids, self.records, rejects)
+
+
+def decode_each(lines: list[str], read: Callable[[str], Record | None]) -> Decoded:
+    """For a format with a record a line. `read` returns None for a remark."""
+    decoded = Decoded(len(lines))
+    for index, line in enumerate(lines):
+        try:
+            check(line)
+            if (text := line.removeprefix("\ufeff").strip()) and (record := read(text)):
+                decoded.records.append(record)
+        except InputError as error:
+            place = len(decoded.records) + len(decoded.faults)
+            decoded.faults.append(Fault(place, index, str(error), line))
+    return decoded

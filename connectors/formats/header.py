@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
+from itertools import takewhile
 from typing import NamedTuple
 
-from streamnovelty.connectors.formats.cells import MISSING_NUMBER, column_name, is_number
+from streamnovelty.connectors.formats.options import column_name
 from streamnovelty.connectors.formats.rows import Row
+from streamnovelty.schema.numbers import UNIT, sure_spelling
+from streamnovelty.schema.times import could_be_time
+from streamnovelty.schema.values import is_gap
 
 EMPTY, NUMBER, DATE, WORD = "-", "n", "d", "w"
-_DATE = re.compile(r"\d{1,4}[-/.:]\d|\d{1,2}[ -][A-Za-z]{3}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
-
 _TIME_NAME = re.compile(r"time|date|^(ts|ds|day)$", re.IGNORECASE)
 
 
@@ -67,9 +69,15 @@ def find_header(rows: list[HeadRow], usual: str) -> int | None:
     return best
 
 
-def is_units(row: HeadRow, usual: str) -> bool:
-    """Whether the row below the header holds units. Only a date tells a spoilt record from one."""
-    return DATE in usual and len(row.shape) == len(usual) and not {NUMBER, DATE} & set(row.shape)
+def legend(below: list[HeadRow], usual: str) -> list[HeadRow]:
+    """The rows of units and codes among those below the header, which come before any record.
+
+    Such a row has no date where the records do. Without dates, only a known unit tells it from a
+    spoilt record.
+    """
+    rows = list(takewhile(lambda row: _could_be_legend(row, usual), below))
+    cells = (cell.strip("[]()") for row in rows for cell in row.cells)
+    return rows if DATE in usual or any(map(UNIT.fullmatch, cells)) else []
 
 
 def unique_names(header: Row) -> list[str]:
@@ -87,9 +95,9 @@ def unique_names(header: Row) -> list[str]:
 
 
 def _letter(cell: str) -> str:
-    if cell in MISSING_NUMBER:
+    if is_gap(cell):
         return EMPTY
-    return NUMBER if is_number(cell) else DATE if _DATE.match(cell) else WORD
+    return NUMBER if sure_spelling(cell) else DATE if could_be_time(cell) else WORD
 
 
 def _could_name(row: HeadRow, usual: str, following: list[HeadRow]) -> bool:
@@ -99,6 +107,15 @@ def _could_name(row: HeadRow, usual: str, following: list[HeadRow]) -> bool:
         adjoins = any(other.start == row.end and fits(other, usual) for other in following)
         return words > 1 and NUMBER not in row.shape and (adjoins or words >= len(usual) - 1)
     return words > 0 and (words > 1 or len(usual) <= 2 or EMPTY not in row.shape[1:])
+
+
+def _could_be_legend(row: HeadRow, usual: str) -> bool:
+    if len(row.shape) != len(usual) or DATE in row.shape:
+        return False
+    # Beside a word in place of the date, whole numbers are codes.
+    has_codes = (WORD, DATE) in zip(row.shape, usual, strict=True)
+    numbers = [cell for cell, letter in zip(row.cells, row.shape, strict=True) if letter == NUMBER]
+    return all(has_codes and cell.isalnum() for cell in numbers)
 
 
 def _is_numbered(first: HeadRow, second: HeadRow) -> bool:

@@ -1,21 +1,22 @@
 """Settle from the first lines what the input is: its format, delimiter, header and columns."""
 
 import re
-from collections import Counter
 from contextlib import suppress
 
 from streamnovelty.connectors.formats import header
-from streamnovelty.connectors.formats.cells import doubtful_mark, proven_mark
-from streamnovelty.connectors.formats.columns import DECISIVE, Column, ambiguous
-from streamnovelty.connectors.formats.header import EMPTY, NUMBER, WORD, HeadRow
-from streamnovelty.connectors.formats.jsonl import DOCUMENT, JsonLines, parse
+from streamnovelty.connectors.formats.foreign import refuse_binary, refuse_prometheus
+from streamnovelty.connectors.formats.header import EMPTY, NUMBER, HeadRow
+from streamnovelty.connectors.formats.influx import LineProtocol, is_point
+from streamnovelty.connectors.formats.jsonl import JsonLines, parse
 from streamnovelty.connectors.formats.lines import is_sound
-from streamnovelty.connectors.formats.options import MAX_FIELDS, MAX_NAME, FormatOptions, fold
+from streamnovelty.connectors.formats.options import MAX_FIELDS, FormatOptions, check_columns
 from streamnovelty.connectors.formats.rows import Row, split_rows
 from streamnovelty.connectors.formats.table import Table
 from streamnovelty.errors import InputError
+from streamnovelty.schema.columns import Column, settle_marks
+from streamnovelty.schema.values import fold
 
-Layout = Table | JsonLines
+Layout = Table | JsonLines | LineProtocol
 
 # The layout is tried on this many lines that are not blank, and the last try is binding.
 _TRIES = (5, 10, 20)
@@ -23,8 +24,6 @@ _MOST_LINES = 1_000
 _CLEAR_RECORDS = 4
 _DELIMITERS = ("\t", ";", ",", "|")
 _DOCUMENT_START = re.compile(r'[\[{]$|\[\s*[\[{]|\{\s*".*[\[{,]$|\[\s*-?\d.*,$')
-# Among ids such as 314f and A7, some look like numbers by chance.
-_CODE = re.compile(r"(?=.*\d)[A-Za-z\d]+")
 _ONE_DECIMAL_COMMA = re.compile(r"\s*-?\d+(,\d+)?\s*")
 
 
@@ -42,27 +41,22 @@ def settle(lines: list[str], final: bool, options: FormatOptions) -> Layout | No
             raise InputError(f"the input ends before --header-line {options.header_line}")
         return None
     first = lines[filled[0]].strip()
-    _refuse_binary(first)
+    refuse_binary(first, options.delimiter)
     if options.delimiter is None and _is_json_record(first):
         return JsonLines()
+    if options.delimiter is None and is_point(first) and first[-9:].isdigit():
+        return LineProtocol()
     for count in _TRIES:
         if len(filled) < count and not final:
             return None
         head = lines[: filled[:count][-1] + 1]
         binding = count == _TRIES[-1] or len(filled) < count
-        if options.delimiter is None and _is_json([lines[i].strip() for i in filled[:count]]):
-            return JsonLines()
+        texts = [lines[index].strip() for index in filled[:count]]
+        if options.delimiter is None and (by_line := _record_a_line(texts)):
+            return by_line
         if layout := _table(head, binding, options):
             return layout
     raise AssertionError("the last try is binding")
-
-
-def _refuse_binary(first: str) -> None:
-    if first.startswith(("PK\x03\x04", "PAR1", "BZh9")) or "\0" in first[:200].lstrip("\0"):
-        raise InputError(
-            "the input is not UTF-8 text. If it is UTF-16, pass --encoding utf-16; "
-            "export a workbook or other binary file as CSV or JSON Lines first"
-        )
 
 
 def _is_json_record(line: str) -> bool:
@@ -73,10 +67,23 @@ def _is_json_record(line: str) -> bool:
     return False
 
 
+def _record_a_line(lines: list[str]) -> JsonLines | LineProtocol | None:
+    if _is_json(lines):
+        return JsonLines()
+    data = [line for line in lines if line[0] != "#"]
+    if 2 * sum(map(is_point, data)) > len(data):
+        return LineProtocol()
+    refuse_prometheus(lines)
+    return None
+
+
 def _is_json(lines: list[str]) -> bool:
     whole = sum(map(_is_json_record, lines[1:]))
-    if _DOCUMENT_START.match(lines[0]) and (lines[0] == "[" or 2 * whole < len(lines)):
-        raise InputError(f"the input is {DOCUMENT}")
+    if _DOCUMENT_START.match(lines[0]) and 2 * whole < len(lines):
+        raise InputError(
+            "the input is JSON over several lines, and no array of records; `jq -c .` puts each "
+            "object on a line, and `jq .data` takes the array out of a field called data"
+        )
     return 2 * whole >= len(lines) or 2 * sum(line[0] == "{" for line in lines) >= len(lines)
 
 
@@ -96,8 +103,7 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
         at = 0 if options.header_line else None
     if at is not None:
         names, header_line = rows[at].cells, rows[at].end
-        units = [row for row in rows[at + 1 : at + 2] if header.is_units(row, usual)]
-        preamble = units[0].end if units else header_line
+        preamble = [rows[at], *header.legend(rows[at + 1 :], usual)][-1].end
     else:
         typed = (row.start for row in rows if set(row.shape) & {NUMBER, header.DATE})
         names, header_line = [], 0
@@ -106,16 +112,12 @@ def _table(head: list[str], binding: bool, options: FormatOptions) -> Table | No
     body = [row for row in rows if row.start >= preamble]
     clear = len(body) >= _CLEAR_RECORDS and all(header.fits(row, usual) for row in body)
     padded = 2 * (rows[at].shape if at is not None else rows[0].shape).count(EMPTY) >= len(usual)
-    mixed = any(
-        {NUMBER, WORD} <= set(column) for column in zip(*(r.shape for r in body), strict=False)
-    )
-    if not binding and (not clear or padded or mixed):
+    if not binding and (not clear or padded):
         return None
     width = len(names) or len(usual)
     while width > 1 and not any("".join(row.cells[width - 1 : width]) for row in rows[at:]):
         width -= 1
-    if width > MAX_FIELDS or any(len(name) > MAX_NAME for name in names):
-        raise InputError(f"a table may have {MAX_FIELDS:,} columns, named in {MAX_NAME:,} letters")
+    check_columns(names[:width] or [""] * width)
     body = [row for row in body if len(row.cells) >= width and not any(row.cells[width:])]
     try:
         columns = _columns(names[:width] or [""] * width, body, delimiter, options)
@@ -168,44 +170,10 @@ def _columns(
     names: Row, body: list[HeadRow], delimiter: str, options: FormatOptions
 ) -> list[Column]:
     text_fields = set(map(fold, options.text_fields))
-    columns = [Column(name, decimal=options.decimal) for name in header.unique_names(names)]
-    numbers: list[tuple[Column, Row]] = []
-    for index, column in enumerate(columns):
-        cells = [row.cells[index] for row in body if row.shape[index] == NUMBER]
-        words = [row.cells[index] for row in body if row.shape[index] not in (NUMBER, EMPTY)]
-        codes = set(filter(_CODE.fullmatch, words)) if "".join(cells).isalnum() else set()
-        if (
-            fold(column.name) in text_fields
-            or len(words) - len(cells) >= DECISIVE
-            or len(codes) > 1
-        ):
-            column.kind = "text"
-        elif cells and len(cells) >= len(words):
-            column.kind = "number"
-            column.decimal = column.decimal or _commonest(list(map(proven_mark, cells)))
-            numbers.append((column, cells))
-    usual = _commonest([column.decimal for column, _ in numbers])
-    for column, cells in numbers:
-        doubtful = [cell for cell in cells if doubtful_mark(cell)]
-        if column.decimal is None and doubtful:
-            column.decimal = usual or _customary_mark(column.name, doubtful, cells, delimiter)
-    for column in columns:
-        column.usual = usual or ("," if delimiter == ";" and not numbers else None)
+    columns = [Column(name, options.decimal) for name in header.unique_names(names)]
+    cells = [
+        [] if fold(column.name) in text_fields else [row.cells[index] for row in body]
+        for index, column in enumerate(columns)
+    ]
+    settle_marks(columns, cells, semicolons=delimiter == ";")
     return columns
-
-
-def _commonest(marks: list[str | None]) -> str | None:
-    counts = Counter(filter(None, marks))
-    return max(".,", key=lambda mark: counts[mark]) if counts else None
-
-
-def _customary_mark(name: str, doubtful: Row, cells: Row, delimiter: str) -> str:
-    """The mark of a column like 1.234, 5.678 in a table that proves none."""
-    marks = set(map(doubtful_mark, doubtful))
-    # Beside 987, the cell 1.234 may well be a thousand and more.
-    fixed_decimals = len(doubtful) == len(cells)
-    if marks == {"."} and (fixed_decimals or delimiter != ";"):
-        return "."
-    if marks == {","} and fixed_decimals and delimiter == ";":
-        return ","
-    raise InputError(ambiguous(name, doubtful[0]))

@@ -8,6 +8,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
+from streamnovelty.connectors.formats.envelopes import without_array, without_prefixes
 from streamnovelty.connectors.formats.options import MAX_LINE
 from streamnovelty.errors import InputError
 from streamnovelty.monitor.refusals import MAX_TEXT
@@ -28,7 +29,7 @@ class Unended(list[str]):
 def split_lines(chunks: Iterable[bytes], encoding: str) -> Iterator[list[str]]:
     """Yield the lines that each chunk completes, without their LF, CRLF or CR."""
     rest, after_return = "", False
-    for text in _decode(chunks, encoding):
+    for text in without_array(_decode(without_prefixes(chunks), encoding)):
         if text:
             text, after_return = text.removeprefix("\n" * after_return), text[-1] == "\r"
         if "\r" in text:

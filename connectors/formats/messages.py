@@ -1,47 +1,41 @@
-"""Messages that each hold one JSON record, as Kafka's do. None depends on another."""
+"""Messages that each hold one record, as Kafka's do. None depends on another."""
 
-import re
-from collections.abc import Iterable
-from typing import Annotated
-
-import msgspec
-
-from streamnovelty.connectors.formats.cells import MISSING
-from streamnovelty.connectors.formats.jsonl import QUOTED_NUMBER, JsonLines, parse
-from streamnovelty.connectors.formats.options import MAX_LINE, MAX_NAME, fold
+from streamnovelty.connectors.formats.envelopes import PREFIX_LENGTH
+from streamnovelty.connectors.formats.foreign import BINARY, is_binary, refuse_prometheus
+from streamnovelty.connectors.formats.influx import is_point, point
+from streamnovelty.connectors.formats.jsonl import as_record, flat_record, parse
+from streamnovelty.connectors.formats.options import MAX_LINE
 from streamnovelty.errors import InputError
 from streamnovelty.monitor.ports import Record, Reject
 from streamnovelty.monitor.refusals import MAX_TEXT
 
-_STANDS_FOR_ANOTHER = "|".join([QUOTED_NUMBER.pattern, *map(re.escape, MISSING)])
-_Word = Annotated[str, msgspec.Meta(pattern=rf"\A(?!(?:{_STANDS_FOR_ANOTHER})\Z)")]
-# It takes only the flat records that `JsonLines.record` would leave as they are.
-_decode_plain = msgspec.json.Decoder(dict[str, int | float | bool | _Word | None]).decode
+_AVRO = (b"Obj\x01", b"\xc3\x01")
 
 
-class Messages:
-    """The values of `text_fields`, named in any letter case, stay as they are written."""
-
-    def __init__(self, text_fields: Iterable[str] = ()) -> None:
-        self._text_fields = frozenset(map(fold, text_fields))
-
-    def decode(self, data: bytes | None) -> Record:
-        """Return the record in one UTF-8 JSON value, or raise InputError."""
-        if not data:
-            raise InputError("the message has no value")
-        if len(data) <= MAX_NAME:  # So it is within every limit.
-            try:
-                if record := _decode_plain(data):
-                    return record
-            except ValueError:
-                pass
-        if len(data) > MAX_LINE:
-            raise InputError(f"the record is longer than {MAX_LINE:,} bytes")
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError("the record is not UTF-8") from None
-        return JsonLines().record(parse(text), self._text_fields)
+def decode_message(data: bytes | None) -> Record:
+    """Return the record in one JSON value or line of line protocol, or raise InputError."""
+    if not data:
+        raise InputError("the message has no value")
+    is_prefixed = data[0] == 0
+    if record := flat_record(body := data[PREFIX_LENGTH:] if is_prefixed else data):
+        return record
+    if len(data) > MAX_LINE:
+        raise InputError(f"the record is longer than {MAX_LINE:,} bytes")
+    if data.startswith(_AVRO):
+        raise InputError("the message is Avro, which is not read: convert it to JSON")
+    try:
+        text = body.decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        text = None
+    if text is None or is_binary(text) or (is_prefixed and text[:1] not in ("{", "[")):
+        what = "has Confluent's prefix, but no JSON" if is_prefixed else "is not UTF-8 text"
+        raise InputError(f"the message {what}. {BINARY}")
+    if text[:1] not in "{[":
+        lines = text.splitlines()
+        if is_point(lines[0]):
+            return point(text)
+        refuse_prometheus(lines)
+    return as_record(parse(text))
 
 
 def refuse_message(id: int, data: bytes | None, reason: object, partition: str | None) -> Reject:

@@ -5,13 +5,14 @@ from typing import Literal
 
 import msgspec
 
-from streamnovelty.errors import SettingsError
+from streamnovelty.errors import InputError, SettingsError
 
 MAX_LINE = 1 << 20
 MAX_DEPTH = 32
 MAX_FIELDS = 20_000
 MAX_NAME = 1_000
 MAX_QUOTED_LINES = 100
+BATCH_LINES = 4096
 
 _SPELT_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -20,7 +21,7 @@ class FormatOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """None means that the first lines decide.
 
     `header_line` counts from 1, and 0 says that there is no header. The cells of `text_fields`,
-    named in any letter case, are never read as numbers, booleans or marks of a missing value.
+    named in any letter case, are handed on as they are written.
     """
 
     encoding: str = "utf-8-sig"
@@ -44,6 +45,11 @@ class FormatOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             raise SettingsError("--header-line takes a line number from 1, or 0 for no header")
 
 
-def fold(name: str) -> str:
-    """The form in which a name given to a flag is compared with a field's."""
-    return name.strip().casefold()
+def check_columns(names: list[str]) -> None:
+    if len(names) > MAX_FIELDS or any(len(name) > MAX_NAME for name in names):
+        raise InputError(f"a table may have {MAX_FIELDS:,} columns, named in {MAX_NAME:,} letters")
+
+
+def column_name(index: int) -> str:
+    """The name of a column, or of an array's item, that has none."""
+    return f"column_{index + 1}"

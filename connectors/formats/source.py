@@ -1,21 +1,24 @@
-"""Records from a CSV or JSON Lines file or pipe."""
+"""Records from a file or pipe of text: a table, JSON or line protocol."""
 
 import logging
+import os
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 
 from streamnovelty.connectors.formats.chunks import Chunks
+from streamnovelty.connectors.formats.foreign import PARQUET
 from streamnovelty.connectors.formats.layout import Layout, settle
 from streamnovelty.connectors.formats.lines import Unended, split_lines
-from streamnovelty.connectors.formats.options import FormatOptions, fold
+from streamnovelty.connectors.formats.options import BATCH_LINES, FormatOptions
 from streamnovelty.connectors.formats.table import Table
 from streamnovelty.errors import StateError
-from streamnovelty.monitor.ports import Batch
+from streamnovelty.monitor.ports import Batch, Source
+from streamnovelty.schema.values import fold
 
 log = logging.getLogger(__name__)
 
-BATCH_LINES = 4096
 _KEYED_CHUNKS, _LINES_PER_STEP = 7, 25_000
 _Fate = Literal["read", "refused"] | None
 
@@ -31,6 +34,20 @@ class _Position(msgspec.Struct):
     layout: Layout | None = None
     unended: _Fate = None
     """What became of the last line, if it had no line end."""
+
+
+def open_file(path: str, options: FormatOptions, keyed: bool = False) -> Source:
+    """The source that suits the file's content."""
+    start = b""
+    with suppress(OSError):  # `FileSource` says why.
+        if path != "-" and os.path.isfile(path):
+            with open(path, "rb") as file:
+                start = file.read(len(PARQUET))
+    if start != PARQUET.encode():
+        return FileSource(path, options, keyed)
+    from streamnovelty.connectors.formats.parquet import ParquetSource
+
+    return ParquetSource(path)
 
 
 class FileSource:

@@ -5,12 +5,11 @@ from typing import Any
 
 import msgspec
 
-from streamnovelty.connectors.formats.cells import quote
-from streamnovelty.connectors.formats.columns import Column
 from streamnovelty.connectors.formats.decoded import Decoded, Fault
-from streamnovelty.connectors.formats.options import fold
 from streamnovelty.connectors.formats.rows import Row, split_evenly, split_rows, transpose
 from streamnovelty.errors import InputError
+from streamnovelty.schema.columns import Column
+from streamnovelty.schema.values import fold, quote
 
 _DELIMITER_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
 
@@ -37,7 +36,7 @@ class Table(msgspec.Struct, tag="table"):
         parts.append(f"header on line {self.header_line}" if self.header else "no header")
         if self.preamble > self.header_line:
             parts.append(f"records from line {self.preamble + 1}")
-        marks = {column.decimal for column in self.columns if column.kind == "number"}
+        marks = {column.decimal for column in self.columns}
         parts += [f"decimal {name}" for m, name in ((".", "point"), (",", "comma")) if m in marks]
         return ", ".join(parts)
 
@@ -45,25 +44,17 @@ class Table(msgspec.Struct, tag="table"):
         cells = split_evenly(lines, self.delimiter, len(self.columns))
         if cells is not None and self._all_records(cells[0]):
             decoded = Decoded(len(lines))
-            spans = None
         else:
-            decoded, spans, cells = self._sift(lines, final)
+            decoded, cells = self._sift(lines, final)
         if not cells:
             return decoded
-        faults: dict[int, str] = {}
         blank = dict.fromkeys(column.name for column in self.columns)
         decoded.records = list(map(dict.copy, repeat(blank, len(cells[0]))))
         for column, part in zip(self.columns, cells, strict=True):
             name = column.name
-            values = _verbatim(part) if fold(name) in text_fields else column.convert(part, faults)
+            values = _verbatim(part) if fold(name) in text_fields else column.convert(part)
             for record, value in zip(decoded.records, values, strict=True):
                 record[name] = value
-        for index, reason in faults.items():
-            place, start, end = spans[index] if spans else (index, index, index + 1)
-            decoded.faults.append(Fault(place, start, reason, "\n".join(lines[start:end])))
-        if faults:
-            decoded.records = [r for index, r in enumerate(decoded.records) if index not in faults]
-            decoded.faults.sort()
         return decoded
 
     def _all_records(self, first_cells: Row) -> bool:
@@ -74,12 +65,9 @@ class Table(msgspec.Struct, tag="table"):
         name = self.header[0] if self.header else ""
         return "" not in firsts and name not in firsts and "\ufeff" not in "".join(firsts)
 
-    def _sift(
-        self, lines: list[str], final: bool
-    ) -> tuple[Decoded, list[tuple[int, int, int]], list[Row]]:
-        """Set aside what is no record. Return the rest's places and lines, and their columns."""
+    def _sift(self, lines: list[str], final: bool) -> tuple[Decoded, list[Row]]:
+        """Set aside what is no record, and return the columns of the rest."""
         decoded, width = Decoded(0), len(self.columns)
-        spans: list[tuple[int, int, int]] = []
         rows: list[Row] = []
         for start, end, row in split_rows(lines, self.delimiter, final, width):
             decoded.lines = end
@@ -94,9 +82,8 @@ class Table(msgspec.Struct, tag="table"):
             elif self.dated and row[0].strip().lower() in _SUMMARIES:
                 decoded.faults.append(Fault(place, start, "the row sums up others", lines[start]))
             else:
-                spans.append((place, start, end))
                 rows.append(row[:width])
-        return decoded, spans, transpose(rows)
+        return decoded, transpose(rows)
 
     def _is_header(self, row: Row) -> bool:
         if not self.header or (first := row[0].removeprefix("\ufeff").strip()) != self.header[0]:

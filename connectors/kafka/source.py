@@ -1,13 +1,13 @@
 """JSON records from a topic, as one worker of a consumer group."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from streamnovelty.connectors.formats.messages import Messages, refuse_message
+from streamnovelty.connectors.formats.messages import decode_message, refuse_message
 from streamnovelty.connectors.kafka.clients import Clients, kafka
 from streamnovelty.connectors.kafka.probe import Probe
 from streamnovelty.errors import InputError, StateError
@@ -54,12 +54,10 @@ class KafkaSource:
         self,
         url: str,
         settings: Mapping[str, Any] | None = None,
-        text_fields: Collection[str] = (),
         key_field: str | None = None,
     ) -> None:
         self._clients = Clients(url, "consumer", settings or {})
         self._topic = self._clients.address.topic
-        self._decode = Messages(text_fields).decode
         self._key_field = key_field
         self._group = self._clients.settings.get("group.id", f"streamnovelty-{self._topic}")
         self._defaults = {"group.id": self._group, "auto.offset.reset": "earliest"}
@@ -188,7 +186,7 @@ class KafkaSource:
                 )
             expected = offset + 1
             try:
-                record = self._decode(value)
+                record = decode_message(value)
             except InputError as error:
                 batch.rejects.append(refuse_message(offset, value, error, partition))
                 continue

@@ -28,6 +28,7 @@ class StatsCollector(Collector):
             ("warmup_records", "Records that met a model still warming up.", stats.warming),
             ("novel_records", "Records judged novel.", stats.novel),
             ("rejects", "Records refused.", stats.rejects),
+            ("bad_values", "Values left out of records that were judged.", stats.bad_values),
             ("incidents", "Incidents opened.", stats.incidents_opened),
             ("models_dropped", "Models forgotten as their partition moved.", stats.models_dropped),
             ("hook_failures", "Failed attempts to deliver an alert.", stats.hook_failures),

@@ -9,6 +9,7 @@ from streamnovelty.kernels.compile import Array
 from streamnovelty.monitor.ports import Record
 from streamnovelty.schema.flatten import flatten
 from streamnovelty.schema.names import Columns, Names
+from streamnovelty.schema.numbers import sure_spelling
 from streamnovelty.schema.roles import PATIENCE, Roles
 
 _LARGEST = 1e300
@@ -48,7 +49,7 @@ class Signals:
         for name in dict.fromkeys(chain.from_iterable(records)):
             if name in known or len(self.names) == self._limit or self._has_role(name):
                 continue
-            if any(isinstance(record.get(name), float | int) for record in records):
+            if any(_number(record.get(name)) is not None for record in records):
                 self.names.append(name)
 
     def _has_role(self, name: str) -> bool:
@@ -59,4 +60,10 @@ class Signals:
 def _numbers(column: list[Any]) -> list[Any]:
     if set(map(type, column)) <= {float}:
         return column
-    return [v if isinstance(v, float | int) and abs(v) <= _LARGEST else None for v in column]
+    return list(map(_number, column))
+
+
+def _number(value: Any) -> float | None:
+    if type(value) is str and (found := sure_spelling(value.strip())):
+        value = found.under(".")
+    return value if isinstance(value, float | int) and abs(value) <= _LARGEST else None

@@ -9,7 +9,7 @@ import numpy as np
 from streamnovelty.detectors.context import Context, hashable, savable, seconds
 from streamnovelty.errors import RecordError, StateError
 from streamnovelty.features.encoder import Encoder
-from streamnovelty.features.fields import KINDS, MOST_COLUMNS, Field, Fields
+from streamnovelty.features.fields import CATEGORY, KINDS, MOST_COLUMNS, Field, Fields
 from streamnovelty.features.rates import Rates
 from streamnovelty.features.rhythm import DERIVED, Rhythm
 from streamnovelty.features.tables import Table, beside, cut, length
@@ -21,6 +21,7 @@ from streamnovelty.novelty.migration import is_format_1, migrate
 from streamnovelty.novelty.model import Model
 from streamnovelty.novelty.state import FOLLOW, LEARN, PEEK, Batch, undecided
 from streamnovelty.novelty.upkeep import review_fields
+from streamnovelty.schema.types import Notes, warn_of
 
 # A time window keeps this many records through any gap, so that a pause is no new warm-up.
 _LEAST_KEPT = 128
@@ -38,6 +39,8 @@ class Part(NamedTuple):
     batch: Batch | None
     number: int
     learnt: bool
+    notes: dict[int, Notes]
+    """By the record's place in the part."""
 
 
 class Intake:
@@ -59,18 +62,43 @@ class Intake:
         fields = 200 * (len(self._fields) + len(self._fields.texts))
         return self.model.nbytes + fields + (self._rhythm.nbytes if self._rhythm else 0)
 
+    @property
+    def last_notes(self) -> dict[int, Notes]:
+        """What `judge_one` was not to `warn` of, as a part of that one record would have it."""
+        return self._encoder.notes
+
+    def unwatched(self) -> dict[Any, str]:
+        """The fields that have columns and yet cannot make a record novel, each with the reason."""
+        fields, space = self._fields, self.model.reference.space
+        compared = set(space.scale.categories["source"].tolist() if space else ())
+        reasons, watched = {}, set()
+        for field in fields:
+            if not fields.is_watched(field):
+                reasons[field.name] = "it counts the records or the time"
+            elif field.kind == CATEGORY and not space:
+                reasons[field.name] = "too few records so far"
+            elif field.kind == CATEGORY and fields.is_usual(field) and field.start not in compared:
+                reasons[field.name] = "new values are common in it"
+            else:
+                watched.add(field.name)
+        return {name: reason for name, reason in reasons.items() if name not in watched}
+
     def restart(self) -> None:
         self.model.restart()
         self._rates.restart()
 
-    def judge_one(self, sample: Any, label: Any, time: Any, advance: bool) -> Array:
+    def judge_one(
+        self, sample: Any, label: Any, time: Any, advance: bool, warn: bool = True
+    ) -> Array:
         """`parts` for one record, without the cost of cutting up a batch."""
         labels, times = None if label is None else [label], [seconds(time)]
         mode, known = self._mode(advance, labels, times), len(self._fields)
         try:
-            rows, problem = self._encoder.encode((sample,), mode == LEARN)
+            rows, problem = self._encoder.encode((sample,), mode == LEARN, advance)
             if problem:
                 raise RecordError(problem)
+            if warn and self._encoder.notes:
+                warn_of(self._encoder.notes)
             if self._blanks(rows):
                 return undecided(1)
             is_due = self.model.until_review == 1
@@ -102,16 +130,18 @@ class Intake:
             learn, due = mode == LEARN, model.seen + model.until_review
             stop = start + (model.until_review if learn else _ROWS_SCORED_TOGETHER)
             block, known = cut(batch, start, stop), len(self._fields)
-            rows, problem = self._encoder.encode(block, learn)
+            rows, problem = self._encoder.encode(block, learn, advance)
+            noted = self._encoder.notes
             samples = () if isinstance(block, Table) else block
             try:
                 for first, last, blank in self._runs(rows):
                     at, number = slice(start + first, start + last), model.seen
+                    notes = {i - first: n for i, n in noted.items() if first <= i < last}
                     if blank:
-                        yield Part((), undecided(1), None, number, learn)
+                        yield Part((), undecided(1), None, number, learn, notes)
                         continue
                     judged = self._judge(rows[first:last], labels and labels[at], times[at], mode)
-                    yield Part(samples[first:last], judged.verdicts, judged, number, learn)
+                    yield Part(samples[first:last], judged.verdicts, judged, number, learn, notes)
             finally:
                 if not learn:
                     self._roll_back(known)
@@ -140,7 +170,10 @@ class Intake:
         return model.judge(rows, times, clocks, codes, mode)
 
     def _review(self) -> None:
+        fields, changes = self._fields, self._fields.changes
         self.model.review(review_fields(self.model, self._rates, self._rhythm))
+        if fields.changes != changes:
+            fields.schema.follow(*fields.names())
         self._roll_back(len(self._fields))
 
     def _roll_back(self, known: int) -> None:
@@ -178,6 +211,7 @@ class Intake:
             "frozen": self.frozen,
             "fields": [[checked(field.name), *field[1:]] for field in self._fields],
             "order": list(map(checked, self._fields.order)),
+            "types": [[checked(name), *known] for name, known in self._fields.schema.types.items()],
             "texts": self._fields.texts.copy(),
             "muted": sorted(self._fields.muted),
             "rates": self._rates.to_state(),
@@ -197,6 +231,11 @@ class Intake:
         self._fields.order = list(map(hashable, state["order"]))
         if is_format_1(state):
             migrate(state, saved, self.model, self._rates, self._rhythm)
+        if "types" in state:
+            self._fields.schema.restore({hashable(name): rest for name, *rest in state["types"]})
+        else:
+            self._fields.schema.assume(*self._fields.names())
+        if is_format_1(state):
             return
         self._fields.muted = set(map(int, state["muted"]))
         self._rates.restore(state["rates"])

@@ -20,6 +20,7 @@ from streamnovelty.novelty.alarm import Span, budget
 from streamnovelty.novelty.explanation import explain
 from streamnovelty.novelty.results import Assessment, Explanation
 from streamnovelty.novelty.state import VERDICT
+from streamnovelty.schema.types import Notes, warn_of
 
 AdaptAfter = Span | Literal["never"] | None
 Results = TypeVar("Results")
@@ -149,6 +150,12 @@ class NoveltyDetector(Detector):
 
     @property
     @reads
+    def unwatched(self) -> dict[Any, str]:
+        """Those of the `fields` that cannot make a record novel at present, and why."""
+        return self._intake.unwatched()
+
+    @property
+    @reads
     def frozen(self) -> bool:
         return self._intake.frozen
 
@@ -189,7 +196,8 @@ class NoveltyDetector(Detector):
     def assess_one(self, x: Any, t: Any = None) -> Assessment:
         """The score, its parts, and whether the record is novel or part of an incident."""
         self._open_journal()
-        return self._assessments(self._intake.judge_one(x, None, t, False))[0]
+        verdicts = self._intake.judge_one(x, None, t, False, warn=False)
+        return self._assessments(verdicts, self._intake.last_notes)[0]
 
     @reads
     def explain_one(self, x: Any, t: Any = None) -> Explanation:
@@ -295,19 +303,24 @@ class NoveltyDetector(Detector):
             self._journal = None
 
     def _redo_one(self, x: Any, y: Any, t: Any) -> None:
-        self._intake.judge_one(x, y, t, True)
+        self._intake.judge_one(x, y, t, True, warn=False)
 
     def _redo_many(self, batch: Rows, y: Any, t: Any) -> None:
-        self._scores(self._intake.parts(batch, y, t, True))
+        for _ in self._intake.parts(batch, y, t, True):
+            pass
 
     def _scores(self, parts: Iterator[Part]) -> Array:
-        return np.concatenate([np.zeros(0), *(part.verdicts["score"].copy() for part in parts)])
+        scores = [np.zeros(0)]
+        for part in parts:
+            scores.append(part.verdicts["score"].copy())
+            warn_of(part.notes)
+        return np.concatenate(scores)
 
     def _assess(self, parts: Iterator[Part]) -> list[Assessment]:
         done: list[Assessment] = []
         try:
             for part in parts:
-                assessments, verdicts = self._assessments(part.verdicts), part.verdicts
+                assessments, verdicts = self._assessments(part.verdicts, part.notes), part.verdicts
                 for i in np.flatnonzero(
                     verdicts["opens"] | (verdicts["p_value"] <= self.alert_rate)
                 ):
@@ -318,9 +331,9 @@ class NoveltyDetector(Detector):
             raise
         return done
 
-    def _assessments(self, verdicts: Array) -> list[Assessment]:
+    def _assessments(self, verdicts: Array, notes: dict[int, Notes]) -> list[Assessment]:
         rate, name = self.alert_rate, self._intake.context.labels.names.get
-        return [
+        found = [
             Assessment(
                 score, lof, local, p, p <= rate, ready, name(label), None, e, is_open, adapted
             )
@@ -328,6 +341,9 @@ class NoveltyDetector(Detector):
                 _SUMMARY
             ).tolist()
         ]
+        for row, note in notes.items():
+            found[row].bad_values, found[row].retyped = note
+        return found
 
     def _explain(self, part: Part, i: int, most: int | None) -> Explanation:
         if part.batch is None:

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnovelty.errors import InputError
-from streamnovelty.features.fields import LARGEST, Fields
+from streamnovelty.features.fields import Fields
 from streamnovelty.features.tables import Table, named
 from streamnovelty.features.values import fill_row
 from streamnovelty.kernels.compile import Array
+from streamnovelty.schema.types import Notes, Reading
+from streamnovelty.schema.values import LARGEST, quote
 
 _NAN = (math.nan,)
 _PACKED_NAN = struct.pack("d", math.nan)
@@ -36,22 +38,29 @@ class _Plan(NamedTuple):
 
 
 class Encoder:
-    """Adds new fields to `fields` as they appear."""
+    """Adds new fields to `fields` as they appear.
+
+    `notes` has what is to be said of the last call's samples, by row.
+    """
 
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
+        self.notes: dict[int, Notes] = {}
         self._plan: _Plan | None = None
         self._misses = 0
         self._table_shape: tuple[Any, ...] = ()
         self._table_columns = np.zeros(0, int)  # -1 for a column that has no field
         self._table_gaps = False
 
-    def encode(self, samples: Table | Sequence[Any], learn: bool) -> tuple[Array, str | None]:
-        """The rows before the first bad sample, and what is wrong with that one.
+    def encode(
+        self, samples: Table | Sequence[Any], learn: bool, advance: bool
+    ) -> tuple[Array, str | None]:
+        """The rows before the first sample that cannot be judged, and what is wrong with that one.
 
         Unless it is to `learn`, it also stops once the fields that it has had to add are many.
+        The types of known fields follow the samples if the stream is to `advance`.
         """
-        fields = self.fields
+        fields, self.notes = self.fields, {}
         if isinstance(samples, Table):
             rows = self._encode_table(samples)
             if rows is not None:
@@ -60,10 +69,12 @@ class Encoder:
             samples = [dict(zip(names, row, strict=True)) for row in values] if names else values
         elif len(samples) >= _WORTH_A_TABLE and (rows := self._encode_alike(samples)) is not None:
             return rows, None
-        packed, problem, known = [], None, fields.columns_used
+        packed: list[bytes] = []
+        problem, known = None, fields.columns_used
         try:
             for sample in samples:
-                packed.append(self._packed(sample, learn, fields.columns_used - known))
+                added = fields.columns_used - known
+                packed.append(self._packed(sample, len(packed), learn, advance, added))
                 if not learn and fields.columns_used - known > _MOST_BORROWED_COLUMNS:
                     break
         except InputError as error:
@@ -73,7 +84,7 @@ class Encoder:
             packed = [row + _PACKED_NAN * (width - len(row) // 8) for row in packed]
         return np.ndarray((len(packed), width), float, bytearray().join(packed)), problem
 
-    def _packed(self, sample: Any, learn: bool, added: int) -> bytes:
+    def _packed(self, sample: Any, at: int, learn: bool, advance: bool, added: int) -> bytes:
         fields, plan = self.fields, self._plan
         if type(sample) is not dict:
             if type(sample) is np.ndarray and sample.ndim == 1 and sample.dtype.kind == "f":
@@ -93,11 +104,18 @@ class Encoder:
             except (KeyError, TypeError, OverflowError):
                 pass
         row, known = row or [math.nan] * fields.width, len(fields)
+        reading, has_room = fields.schema.read(rest), not fields.is_crowded(0 if learn else added)
         try:
-            texts = fill_row(row, rest, fields, not fields.is_crowded(0 if learn else added))
+            texts = fill_row(row, reading.values, fields, has_room)
         except InputError:
             fields.roll_back(known)
             raise
+        retyped = self._retype(reading, learn and has_room) if advance and reading.types else ()
+        if reading.bad and all(map(math.isnan, row)):
+            name, reason = next(iter(reading.bad.items()))
+            raise InputError(f"{quote(name)}: {reason}")
+        if reading.bad or retyped:
+            self.notes[at] = Notes(reading.bad or None, retyped)
         if learn:
             fields.texts.update(texts)
             fields.order = fields.order or list(sample)
@@ -107,12 +125,26 @@ class Encoder:
             self._misses += 1
         return struct.pack(f"{len(row)}d", *row)
 
+    def _retype(self, reading: Reading, may_add: bool) -> tuple[str, ...]:
+        """Take on a reading's types. Returns the fields whose change of kind has now lasted."""
+        fields, types, lasting = self.fields, self.fields.schema.types, []
+        for name, now in reading.types.items():
+            if (before := types.get(name)) is None:
+                if may_add:
+                    types[name] = now
+                continue
+            types[name] = now
+            fields.changes += before.is_plain != now.is_plain
+            if now.kind == "mixed" != before.kind:
+                lasting.append(str(name))
+        return tuple(lasting)
+
     def _plan_for(self, sample: Mapping[Any, Any]) -> _Plan:
         keys: list[Hashable] = []
         fields, others = self.fields, []
         order = [-1] * fields.width
         for key, value in sample.items():
-            if (field := fields.get(key, 1)) and isinstance(value, Real):
+            if (field := fields.plain_number(key)) and isinstance(value, Real):
                 order[field.start] = len(keys)
                 keys.append(key)
             else:
@@ -137,14 +169,14 @@ class Encoder:
         return self._spread(np.ndarray((len(samples), plan.keys), float, packed), plan.columns)
 
     def _encode_table(self, table: Table) -> Array | None:
-        """None where the table has new fields or bad values, so that it goes row by row."""
+        """None where the table has unsettled fields or bad values, so that it goes row by row."""
         fields, values = self.fields, table.values
         shape = (table.names, values.shape[1], fields.changes)
         if shape != self._table_shape:
             names = table.names or fields.order
             if not fields.order or len(names) != values.shape[1]:
                 return None
-            starts = [field.start if (field := fields.get(name, 1)) else -1 for name in names]
+            starts = [field.start if (field := fields.plain_number(name)) else -1 for name in names]
             self._table_shape, self._table_columns = shape, np.array(starts, int)
             self._table_gaps = -1 in starts
         columns = self._table_columns

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from streamnovelty.errors import InputError
+from streamnovelty.schema.types import Schema
 
-# A QUOTED field is a number that first came as text.
+# Older models have a QUOTED field for a number that first came as text.
 NUMBER, FLAG, QUOTED, VECTOR, CATEGORY = "number", "flag", "quoted", "vector", "category"
 # A RATE field holds the increments of the number of its name.
 RATE = "rate"
 KINDS = (NUMBER, FLAG, QUOTED, VECTOR, CATEGORY, RATE)
-LARGEST = 1e150
 MOST_COLUMNS = 32768
 _MOST_UNUSUAL_COLUMNS = 1024
 
@@ -34,13 +34,15 @@ class Field(NamedTuple):
 class Fields:
     """In order of appearance. For a time series, `derived` more columns follow each number.
 
-    `texts` holds what the categories' codes stand for, and `changes` counts changes of columns.
+    `texts` holds what the categories' codes stand for, and `changes` counts changes of columns,
+    and of which fields are `plain_number`s.
     `order` names the values of a bare vector, after the first sample. `usual` marks the columns
     that the scale in use knows, and `muted` the first columns of the numbers that only rise.
     """
 
     def __init__(self, derived: int, fields: Iterable[Field] = ()) -> None:
         self.derived, self.changes = derived, 0
+        self.schema = Schema()
         self.texts: dict[int, str] = {}
         self.order: list[Hashable] = []
         self.usual = b""
@@ -57,6 +59,15 @@ class Fields:
     def get(self, name: Hashable, values: int) -> Field | None:
         """The field of this name that holds so many numbers, or with 0 a category."""
         return self._fields.get((name, values))
+
+    def plain_number(self, name: Hashable) -> Field | None:
+        """The field in which a finite number of this name can be put without being read."""
+        return self.get(name, 1) if self.schema.is_plain(name) else None
+
+    def names(self) -> tuple[set[Hashable], set[Hashable]]:
+        """The names of those that hold numbers, and of those that hold categories."""
+        words = {field.name for field in self if field.kind == CATEGORY}
+        return {field.name for field in self if field.kind != CATEGORY}, words
 
     def rate_of(self, field: Field) -> Field | None:
         return self._fields.get((field.name, -1))

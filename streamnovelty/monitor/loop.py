@@ -153,6 +153,8 @@ class Monitor:
         self._survey.review(outcome)
         self._outputs.write(outcome)
         self._health.count(batch.partition, outcome.results, outcome.rejects)
+        self._refusals.note_values(outcome.spoilt, outcome.retyped)
+        self.stats.bad_values = self._refusals.bad_values
         self._refusals.count(outcome.rejects, outcome.results, resumed)
         self.stats.observe_latency(time.perf_counter() - began, len(outcome.results))
 

@@ -36,6 +36,7 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
     """One line of output. The numbers are None during warm-up.
 
     `incident` names the key's open incident, and `alert` marks the record that opened it.
+    `bad_values` says, by field, why a value was left out.
     """
 
     id: int
@@ -52,6 +53,7 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
     explanation: Explanation | None = None
     evidence: float | None = None
     incident: str | None = None
+    bad_values: dict[str, str] | None = None
 
 
 class Alert(msgspec.Struct, frozen=True):

@@ -16,6 +16,8 @@ class Stats:
     warming: int = 0
     """Those of them that met a model still warming up."""
     rejects: int = 0
+    bad_values: int = 0
+    """Values left out of records that were judged without them."""
     novel: int = 0
     incidents_opened: int = 0
     incidents_open: int = 0

@@ -11,9 +11,9 @@ from itertools import islice
 from streamnovelty.errors import InputError, SettingsError
 from streamnovelty.monitor.ports import Record
 from streamnovelty.monitor.watch import Outcome, Plan
-from streamnovelty.schema.flatten import flatten
 from streamnovelty.schema.names import find
 from streamnovelty.schema.roles import PATIENCE, Roles
+from streamnovelty.schema.types import Schema
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,10 @@ class Survey:
         self._fields: dict[str, None] = {}
         self._seen = 0
         self._described = False
+        self._roles: str | None = None
+        """What is still to be said of the fields that are no features."""
+        self._said: dict[str, tuple[int, str | None]] = {}
+        """By field, the records of the key that last spoke for it, and why it is not watched."""
 
     def see(self, records: list[Record], source: object, trusted: bool) -> None:
         """Raise if a name matches nothing, unless an earlier run has made the names `trusted`.
@@ -67,6 +71,8 @@ class Survey:
         # Refusing ambiguous dates one by one would lose a third of a sound file.
         if outcome.ambiguity and self._may_stop:
             raise SettingsError(str(outcome.ambiguity))
+        if outcome.coverage or self._roles:
+            self._tell(self._news(outcome))
 
     def conclude(self) -> None:
         """At the end of the input, raise if a name was needed or looks misspelt."""
@@ -75,6 +81,30 @@ class Survey:
                 raise SettingsError(self._complaint(name))
         if 0 < self._seen < GRACE:
             self._doubt(fatal=())
+
+    def _news(self, outcome: Outcome) -> dict[str, str | None]:
+        """Where keys differ about a field, the one with the most records knows best."""
+        before: dict[str, str | None] = {}
+        for scored, coverage in outcome.coverage:
+            for name, reason in coverage.items():
+                most, said = self._said.get(name, (0, "unsaid"))
+                if scored > most and (most or len(self._said) < _REMEMBERED):
+                    before.setdefault(name, said)
+                    self._said[name] = scored, reason
+        return {name: now for name, said in before.items() if (now := self._said[name][1]) != said}
+
+    def _tell(self, news: dict[str, str | None]) -> None:
+        watched = [name for name, reason in news.items() if reason is None]
+        others = [f"{name[:60]} ({reason})" for name, reason in news.items() if reason]
+        parts = [self._roles] if self._roles else []
+        if watched:
+            title = "features" if self._roles else "further features"
+            parts.append(f"{title}: {_listing(watched)}")
+        if others:
+            parts.append(f"not watched: {_listing(others, 120)}")
+        self._roles = None
+        if parts:
+            log.info("%s", "; ".join(parts))
 
     def _match(self, record: Record) -> None:
         self._seen += 1
@@ -102,18 +132,17 @@ class Survey:
         hint = f" (did you mean {meant!r}?)" if (meant := self._likely_meant(name)) else ""
         return f"{name!r} matches no column{hint}; the input has {_listing(self._fields)}"
 
-    def _describe(self, records: list[Record]) -> dict[str, bool]:
-        """Say what each field is for. Return the features, and whether each has held a value."""
+    def _describe(self, records: list[Record]) -> dict[str, None]:
+        """Note what each field is for, and return the features that have held a value."""
         roles = Roles(self._plan.columns, self._plan.time_format)
-        features: dict[str, bool] = {}
+        features: dict[str, None] = {}
         unread, timed = None, False
         for record in records:
             with suppress(InputError):
                 found, _, time, seconds = roles.split(record, strict=False)
                 unread = time if seconds is None else None
                 timed |= seconds is not None
-                for name, value in flatten(found):
-                    features[str(name)] = features.get(str(name)) or value is not None
+                features |= {str(name): None for name, _ in Schema().read(found).values}
         for stamp in roles.stamps:
             features.pop(stamp, None)
         names, times = self._plan.columns.names, roles.time_fields
@@ -122,12 +151,13 @@ class Survey:
             "time": [" + ".join(map(str, times)) or "none found"],
             "label": [names.label] if names.label else [],
             "ignored": [*names.ignore, *(stamp for stamp in roles.stamps if stamp not in times)],
-            "features": features,
         }
-        log.info("%s", "; ".join(f"{role}: {_listing(of)}" for role, of in chosen.items() if of))
-        asked = names.time or self._plan.time_format
-        if asked and unread is not None and not self._plan.uses_times:  # Else it is refused.
-            log.warning("%.80r is not read as a time; check --time and --time-format", unread)
+        self._roles = "; ".join(f"{role}: {_listing(of)}" for role, of in chosen.items() if of)
+        if unread is not None and not self._plan.uses_times:  # Else it is refused.
+            try:
+                roles.clock(unread)
+            except InputError as error:
+                log.warning("%s is not read as a time: %s", _listing(times), error)
         model = self._plan.template
         spans = {"--false-alarm-every": model.false_alarm_every, "--adapt-after": model.adapt_after}
         for flag, span in spans.items():
@@ -135,14 +165,14 @@ class Survey:
                 log.warning("%s is a duration; until times can be read, its default applies", flag)
         return features
 
-    def _compare_with_model(self, features: dict[str, bool], complete: bool) -> None:
+    def _compare_with_model(self, features: Collection[str], complete: bool) -> None:
         """A field that the model has never met makes every record novel."""
         learnt = dict.fromkeys(map(str, self._plan.columns.learnt))
         if complete and learnt.keys().isdisjoint(features):
             raise SettingsError(
                 f"the model was made from {_listing(learnt)}, and the input has none of them"
             )
-        if unknown := [name for name, filled in features.items() if filled and name not in learnt]:
+        if unknown := [name for name in features if name not in learnt]:
             log.warning(
                 "the model has never seen %s, so records that hold them will be novel; "
                 "--ignore leaves them out",
@@ -152,6 +182,6 @@ class Survey:
             log.warning("the model knows %s, which the input lacks", _listing(absent))
 
 
-def _listing(fields: Collection[str]) -> str:
-    shown = ", ".join(str(field)[:60] for field in islice(fields, _LISTED))
+def _listing(fields: Collection[str], width: int = 60) -> str:
+    shown = ", ".join(str(field)[:width] for field in islice(fields, _LISTED))
     return shown + (" and more" if len(fields) > _LISTED else "")

@@ -16,6 +16,10 @@ from streamnovelty.novelty.results import Assessment
 from streamnovelty.schema.names import Columns, Names
 from streamnovelty.schema.roles import Roles
 from streamnovelty.schema.times import AmbiguousDate
+from streamnovelty.schema.types import why_unused
+
+# Which fields are watched is said again after so many records, and then ever less often.
+_COVERAGE_FIRST, _COVERAGE_EVERY = 128, 4096
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,12 @@ class Outcome:
     """Each with the id of the record that caused it."""
     novel: int = 0
     warming: int = 0
+    spoilt: list[Result] = field(default_factory=list)
+    """The results that have bad values."""
+    retyped: list[tuple[Result, str]] = field(default_factory=list)
+    """Each field that has come to hold both numbers and words, with the result that showed it."""
+    coverage: list[tuple[int, dict[str, str | None]]] = field(default_factory=list)
+    """Now and then, a key's count of records, and why each field is not watched, or None."""
     ambiguity: AmbiguousDate | None = None
     """Why a record was refused, if only a setting can tell what its time means."""
 
@@ -84,7 +94,7 @@ class Outcome:
 class Watch:
     """Judges one key's records in order. It knows nothing of sources, sinks or other keys."""
 
-    __slots__ = ("detector", "incident", "key", "partition", "roles", "scored")
+    __slots__ = ("_coverage_at", "detector", "incident", "key", "partition", "roles", "scored")
 
     def __init__(
         self,
@@ -98,7 +108,7 @@ class Watch:
         self.detector = plan.new_detector() if detector is None else detector
         self.roles = Roles(plan.columns, plan.time_format)
         self.incident: Incident | None = None
-        self.scored = 0
+        self.scored = self._coverage_at = 0
 
     def judge(self, ids: list[int], records: list[Record], outcome: Outcome) -> None:
         """Score and learn `records`, and add what came of them to `outcome`."""
@@ -119,6 +129,9 @@ class Watch:
                 outcome.rejects.append(reject)
             self._report(ids, times, assessments, outcome)
             outcome.records += records[: len(assessments)]
+            if assessments and self.scored >= self._coverage_at:
+                latest = features[len(assessments) - 1]
+                outcome.coverage.append((self.scored, self._coverage(latest)))
 
     def end(self, ending: Ending) -> Alert | None:
         """Close the open incident, if there is one, here and in the detector."""
@@ -159,10 +172,10 @@ class Watch:
     ) -> tuple[list[Any], ...]:
         """Return the sound records' ids, those records, and a list for each of their `Parts`."""
         needs_time = isinstance(self.detector.window, timedelta)
-        if self.roles.all_features and not needs_time and all(records):
+        strict = needs_time or self.detector.timeseries
+        if self.roles.all_features and not strict and all(records):
             absent = [None] * len(ids)
             return ids, records, records, absent, absent, absent
-        strict = needs_time or self.detector.timeseries
         split, rows = self.roles.split, []
         for id, record in zip(ids, records, strict=True):
             try:
@@ -197,7 +210,20 @@ class Watch:
                 outcome.novel += found.novel
                 if found.in_incident or self.incident:
                     self._follow_incident(found, result, outcome)
+            if found.bad_values:
+                result.bad_values = found.bad_values
+                outcome.spoilt.append(result)
+            if found.retyped:
+                outcome.retyped += [(result, name) for name in found.retyped]
             add(result)
+
+    def _coverage(self, latest: Record) -> dict[str, str | None]:
+        wait = min(max(self.scored, _COVERAGE_FIRST), _COVERAGE_EVERY)
+        self._coverage_at, reasons = self.scored + wait, self.detector.unwatched
+        coverage = {str(name): reasons.get(name) for name in self.detector.fields}
+        # A frozen model keeps no new field, but a record that has one is novel.
+        crowded = None if self.detector.frozen else "too many fields come and go"
+        return coverage | {n: why or crowded for n, why in why_unused(latest, coverage).items()}
 
     def _follow_incident(self, found: Assessment, result: Result, outcome: Outcome) -> None:
         """The first record after an adaptation may close one incident and open the next."""

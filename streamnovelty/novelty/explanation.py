@@ -21,6 +21,7 @@ from streamnovelty.novelty.model import Model
 from streamnovelty.novelty.results import Explanation, FeatureContribution, Neighbor
 from streamnovelty.novelty.state import Batch
 from streamnovelty.schema.flatten import flatten, shortened
+from streamnovelty.schema.values import as_text
 from streamnovelty.scores.signals import Residuals
 
 _PEERS = 7
@@ -173,7 +174,8 @@ def _middle(rows: Array, width: int) -> Array:
 def _texts(sample: Any) -> dict[Hashable, str]:
     if not isinstance(sample, Mapping):
         return {}
-    return {name: shortened(value) for name, value in flatten(sample) if isinstance(value, str)}
+    values = ((name, v) for name, v in flatten(sample) if not isinstance(v, np.ndarray))
+    return {name: shortened(as_text(value)) for name, value in values}
 
 
 def _shown(fields: Fields, field: Field, row: Array) -> Any:

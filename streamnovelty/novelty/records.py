@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import StateError
-from streamnovelty.features.fields import LARGEST
 from streamnovelty.kernels.compile import Array, record
 from streamnovelty.kernels.tables import from_columns, to_columns
+from streamnovelty.schema.values import LARGEST
 
 NOTE = record(
     number="i8",  # its place in the stream

@@ -37,7 +37,8 @@ class Assessment(msgspec.Struct, gc=False):
     `label` is the nearest known class. `evidence` is what an incident opens on, and `in_incident`
     whether one is open with this record. `adapted` marks the first record after an incident's
     pattern has become normal. Only the batch calls attach an `explanation`, and only to records
-    that are novel or open an incident.
+    that are novel or open an incident. `bad_values` says, by field, why a value was left out, and
+    `retyped` names the fields that hold both numbers and words from this record on.
     """
 
     score: float
@@ -51,3 +52,5 @@ class Assessment(msgspec.Struct, gc=False):
     evidence: float = 0.0
     in_incident: bool = False
     adapted: bool = False
+    bad_values: dict[str, str] | None = None
+    retyped: tuple[str, ...] = ()

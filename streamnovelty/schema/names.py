@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamnovelty.errors import InputError, SettingsError
-from streamnovelty.schema.values import Record
+from streamnovelty.schema.values import Record, as_text, fold, is_present
 
 MAX_LENGTH = 1024
 """The most characters in a key, a label or a time: these are copied to every result."""
@@ -76,7 +76,7 @@ class Columns:
     def __init__(self, names: Names, learnt: Iterable[Any] = ()) -> None:
         self.names, self.learnt = names, dict.fromkeys(learnt)
         self.idle = not (names.given() or self.learnt)
-        self._spellings = {name.casefold(): name for name in self.learnt if isinstance(name, str)}
+        self._spellings = {fold(name): name for name in self.learnt if isinstance(name, str)}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._cached_fields = 0
 
@@ -105,7 +105,7 @@ class Columns:
     def _lay_out(self, fields: tuple[str, ...]) -> Layout:
         names = self.names
         found: dict[Any, str | None] = {name: find(name, fields) for _, name in names.given()}
-        paths = [name.casefold() for name, field in found.items() if field is None]
+        paths = [fold(name) for name, field in found.items() if field is None]
         taken = {found[name] for role, name in names.given() if role != "text"}
         text = {found[name] for name in names.text} - taken
         layout = Layout(
@@ -114,7 +114,7 @@ class Columns:
             label=found.get(names.label),
             named=tuple(field for field in fields if field in taken),
             text=tuple(field for field in fields if field in text),
-            nests=tuple(f for f in fields if any(p.startswith(f"{f}.".casefold()) for p in paths)),
+            nests=tuple(f for f in fields if any(p.startswith(fold(f"{f}.")) for p in paths)),
             respelt=self._respelt([field for field in fields if field not in taken], fields),
         )
         self._cached_fields += len(fields) + 1
@@ -126,13 +126,13 @@ class Columns:
 
     def _respelt(self, features: list[str], fields: tuple[str, ...]) -> dict[str, str]:
         new = (field for field in features if field not in self.learnt)
-        written = {self._spellings.get(str(field).casefold()): field for field in new}
+        written = {self._spellings.get(fold(str(field))): field for field in new}
         return {field: name for name, field in written.items() if name and name not in fields}
 
 
 def find(name: str, fields: Iterable[str]) -> str | None:
     """Return the field that `name` means. The exact spelling wins over another letter case."""
-    matches = [field for field in fields if str(field).casefold() == name.casefold()]
+    matches = [field for field in fields if fold(str(field)) == fold(name)]
     return name if name in matches else next(iter(matches), None)
 
 
@@ -142,29 +142,19 @@ def scalar(record: Record, field: str | None) -> Any:
     if isinstance(value, str):
         if len(value) > MAX_LENGTH:
             raise InputError(f"{field!r} is longer than the limit of {MAX_LENGTH} characters")
-        return value or None
+        return str(value) or None
     if isinstance(value, float):
         return float(value) if value == value else None
     if isinstance(value, int):
         return value if -(2**63) <= value < 2**63 else str(value)
     if isinstance(value, dict | list | tuple | np.ndarray):
         raise InputError(f"{field!r} must hold one value, not a list or an object")
-    if value is None or _is_missing(value):
+    if not is_present(value):
         return None
     if isinstance(value, date | np.datetime64):
         return value
     # What else Python may hold, such as a UUID, must become something that a checkpoint can.
     return scalar({"": value.item() if isinstance(value, np.generic) else str(value)}, "")
-
-
-def _is_missing(value: object) -> bool:
-    """Whether it is NaN, NaT or pandas' NA, whose comparisons give NA."""
-    return str(value == value) != "True"
-
-
-def as_text(value: object) -> str:
-    """7 and 7.0 are the same key or category."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def open_object(record: Record, nest: str) -> Record:

@@ -6,13 +6,15 @@ import msgspec
 import numpy as np
 
 from streamnovelty.errors import InputError
-from streamnovelty.schema.names import Columns, as_text, open_object, scalar
-from streamnovelty.schema.stamps import day_and_clock, find_stamps
+from streamnovelty.schema.names import Columns, open_object, scalar
+from streamnovelty.schema.stamps import day_and_clock, find_stamps, is_still_stamp
 from streamnovelty.schema.times import TimeReader
-from streamnovelty.schema.values import Category, Record
+from streamnovelty.schema.values import Category, Record, as_text, is_gap
 
 PATIENCE = 10
-"""A time field is looked for in this many first records, since the very first may lack it."""
+"""A time field is looked for in this many first records, since the very first may lack it.
+
+It is looked for again whenever so many in a row have had no readable time."""
 
 Parts = tuple[Record, Any, Any, float | None]
 """The features, the label, the time as it was written, and the time in seconds."""
@@ -21,12 +23,12 @@ Parts = tuple[Record, Any, Any, float | None]
 class Roles:
     """What each field of one key's records is for."""
 
-    __slots__ = ("_nests", "clock", "columns", "halves", "patience", "stamps")
+    __slots__ = ("_nests", "clock", "columns", "halves", "patience", "stamps", "untimed")
 
     def __init__(self, columns: Columns, time_format: str | None = None) -> None:
         self.columns = columns
         self.clock = TimeReader(time_format)
-        self.patience = PATIENCE
+        self.patience, self.untimed = PATIENCE, 0
         self._adopt([], [])
 
     @property
@@ -58,30 +60,46 @@ class Roles:
         for nest in self._nests:
             if isinstance(features.get(nest), dict):
                 features = open_object(features, nest)
+        stamps = {
+            field: features.pop(field)
+            for field in self.stamps
+            if field in features and is_still_stamp(field, features[field])
+        }
         if self.columns.names.time is not None:
             time = scalar(record, layout.time)
         elif self.halves:
-            day, clock = (scalar(features, field) for field in self.halves)
+            day, clock = (scalar(stamps, field) for field in self.halves)
             time = None if day is None or clock is None else f"{day} {clock}"
         else:
-            time = scalar(features, self.stamps[0]) if self.stamps else None
-        for field in self.stamps:
-            features.pop(field, None)
-        try:
-            return features, label, time, None if time is None else self.clock(time)
-        except InputError as error:
-            if not strict:
-                return features, label, time, None
-            raise type(error)(f"{' and '.join(map(repr, self.time_fields))}: {error}") from error
+            time = scalar(stamps, self.stamps[0]) if stamps else None
+        if type(time) is str and is_gap(time):
+            time = None
+        if time is not None:
+            try:
+                seconds, self.untimed = self.clock(time), 0
+                return features, label, time, seconds
+            except InputError as error:
+                if strict:
+                    self._miss_time()
+                    fields = " and ".join(map(repr, self.time_fields))
+                    raise type(error)(f"{fields}: {error}") from error
+        if strict or self.stamps:
+            self._miss_time()
+        return features, label, time, None
 
     def to_state(self) -> dict[str, Any]:
         found = {"stamps": self.stamps, "halves": self.halves, "patience": self.patience}
-        return {**found, "clock": msgspec.to_builtins(self.clock)}
+        return {**found, "untimed": self.untimed, "clock": msgspec.to_builtins(self.clock)}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._adopt(list(map(str, state["stamps"])), list(map(str, state.get("halves", ()))))
-        self.patience = int(state["patience"])
+        self.patience, self.untimed = int(state["patience"]), int(state.get("untimed", 0))
         self.clock = msgspec.convert(state["clock"], TimeReader)
+
+    def _miss_time(self) -> None:
+        self.untimed += 1
+        if self.untimed % PATIENCE == 0 and self.columns.names.time is None:
+            self.patience = self.patience or 1
 
     def _look_for_stamps(self, features: Record) -> None:
         stamps = find_stamps(features, self.clock.time_format)

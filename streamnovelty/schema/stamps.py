@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from streamnovelty.errors import InputError
+from streamnovelty.schema.numbers import sure_spelling
 from streamnovelty.schema.times import AmbiguousDate, TimeReader
-from streamnovelty.schema.values import Record
+from streamnovelty.schema.values import Record, is_gap, is_present
 
 # A number can also be a duration or a temperature, so it needs a telling name, and unless that
 # name is beyond doubt, a value that means a date in this century.
@@ -31,6 +32,13 @@ def find_stamps(record: Record, time_format: str | None) -> dict[str, Any]:
         if _is_stamp(rank, value, time_format)
     ]
     return {name: value for _, _, name, value in sorted(found, key=lambda stamp: stamp[:2])}
+
+
+def is_still_stamp(name: str, value: Any) -> bool:
+    """A field that was taken for a time only by its value is a feature if that value changes."""
+    if _name_rank(name) or not is_present(value) or is_gap(text := str(value)):
+        return True
+    return _YEAR.search(text) is not None and not _is_number(value)
 
 
 def day_and_clock(stamps: dict[str, Any], time_format: str | None) -> list[str]:
@@ -83,8 +91,6 @@ def _name_rank(name: str) -> int:
 
 
 def _is_number(value: Any) -> bool:
-    try:
-        float(value)
-    except (TypeError, ValueError, OverflowError):
-        return False
-    return True
+    if isinstance(value, str):
+        return sure_spelling(value.strip()) is not None
+    return not isinstance(value, date | np.datetime64)

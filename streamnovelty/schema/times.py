@@ -4,11 +4,13 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
 import msgspec
 import numpy as np
+from dateutil import parser
 
 from streamnovelty.errors import InputError
 
@@ -19,19 +21,31 @@ _EXCEL_EPOCH = 25_569
 _EXCEL_DAYS_2000_TO_2050 = (36_526, 54_789)
 # Seconds reach 1e11 in the year 5138, and milliseconds passed it in 1973.
 _LARGEST_COUNT = 10**11
-_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july"),
-    *("august", "september", "october", "november", "december"),
-)
 _LONGEST = 80
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?(e[+-]?\d+)?")
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
+_COMPACT = re.compile(r"(?:199|20\d)\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
+# `fromisoformat` misreads a fraction of a minute, and takes any character for the T.
+_SAFE_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?![.,])|$)").match
+_OTHER_ISO = re.compile(r"\d{4}-?(?:w\d\d(?:-?\d)?|\d{3}|\d\d-?\d\d)(?:t[\d:.,z+-]+)?")
+_ZONE = r"(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]\d):?(?P<minutes>[0-5]\d)?)?(?: utc)?"
 _TIME_OF_DAY = re.compile(
-    r"(?:^|[ t_:])(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:z|utc|gmt)?"
-    r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>[0-5]\d)?)?(?: utc)?"
+    r"(?:^|[ t_:]|-(?=\d\d:\d\d:))(?P<hour>\d\d?):(?P<minute>\d\d)"
+    rf"(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*{_ZONE}"
 )
+_ZONED_DAY = re.compile(rf"(?P<day>\d{{4}}-\d\d-\d\d)(?=[ +z]) ?{_ZONE}")
+_DAY_AND_MONTH = re.compile(r"\D*(\d\d?)([-/ .])(\d\d?)\2(\d+)")
+_DOUBTFUL_FORMS = {
+    re.compile(r"(?:t|(?:^| )(?=\d\d?:))\d\d?(?::\d\d)?[.,]\d"): "a fraction of a minute or hour",
+    re.compile(r"^\d{4}-\d\d-\d\d-\d\d:\d\d$"): "either a time of day or an offset after its date",
+}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_WHOLE_DATE = re.compile(
+    r"(?:[a-z]{3,9},? )?(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:19|20)\d\d"
+    rf"|\d\d?/\d\d?/\d\d|\d\d?[-/ ]{_MONTH}[-/ ]\d\d(?:\d\d)?"
+    rf"|{_MONTH} \d\d?(?:st|nd|rd|th)?,? \d{{4}})(?:$|,?[t :]\d\d?:?\d\d|z$|\+\d)",
+    re.IGNORECASE,
+)
+_TIME_START = re.compile(r"\d{1,4}[-/.:]\d|\d{1,2}[ -][A-Za-z]{3}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4}")
 
 
 class AmbiguousDate(InputError):
@@ -46,6 +60,16 @@ class ZonedSeconds(float):
 
     __slots__ = ("utc_offset",)
     utc_offset: float
+
+
+def is_date(text: str) -> bool:
+    """Whether text is surely a date, with or without a time of day."""
+    return _WHOLE_DATE.match(text) is not None
+
+
+def could_be_time(text: str) -> bool:
+    """Whether text that is no number starts as a date or a time of day does."""
+    return _TIME_START.match(text) is not None or is_date(text)
 
 
 def utc_offset(seconds: float) -> float:
@@ -68,7 +92,7 @@ def to_seconds(value: Any, time_format: str | None = None, day_first: bool | Non
         if time_format is not None and not isinstance(value, date | np.datetime64):
             return _formatted(value, time_format)
         if isinstance(value, str):
-            if value[4:5] != "-":
+            if not _SAFE_ISO(value):
                 return _spelt(value, day_first)
             try:
                 value = datetime.fromisoformat(value)
@@ -91,9 +115,9 @@ def to_seconds(value: Any, time_format: str | None = None, day_first: bool | Non
             raise ValueError
         if seconds == seconds:  # NaT gives NaN.
             return seconds
-    except AmbiguousDate:
+    except InputError:
         raise
-    except (ValueError, TypeError, OverflowError, re.error):
+    except (ValueError, TypeError, ArithmeticError, re.error):
         pass
     shown = repr(value)[:_LONGEST] if not isinstance(value, int) or abs(value) < 1e30 else "it"
     if time_format is not None:
@@ -111,11 +135,14 @@ class TimeReader(msgspec.Struct):
     time_format: str | None = None
     day_first: bool | None = None
     started: bool = False
+    compact: bool = False
 
     def __call__(self, value: Any) -> float:
         if not self.started and self.time_format is None:
             _refuse_spreadsheet_day(value)
-            self.time_format = _compact_format(value)
+            self.compact = _compact_date(value) is not None
+        if self.compact:
+            value = _compact_date(value) or value
         seconds = to_seconds(value, self.time_format, self.day_first)
         self.started = True
         if self.day_first is None and type(value) is str and value[4:5] != "-":
@@ -162,19 +189,17 @@ def _refuse_spreadsheet_day(value: Any) -> None:
             )
 
 
-def _compact_format(value: Any) -> str | None:
-    if isinstance(value, str) or (isinstance(value, int) and 0 < value < 10**14):
-        digits = str(value)
-        if digits.isdigit() and "1990" <= digits[:4] < "2100" and len(digits) in _COMPACT:
-            with suppress(ValueError):
-                datetime.strptime(digits, _COMPACT[len(digits)])
-                return _COMPACT[len(digits)]
+def _compact_date(value: Any) -> datetime | None:
+    is_short = isinstance(value, str) or (isinstance(value, int) and 0 < value < 10**14)
+    if is_short and _COMPACT.fullmatch(digits := str(value)):
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}")
     return None
 
 
 def _proven_order(text: str) -> bool | None:
-    if match := re.match(r"\D*(\d\d?)[-/ ](\d\d?)[-/ ]\d", text):
-        return True if int(match[1]) > 12 else False if int(match[2]) > 12 else None
+    if (match := _DAY_AND_MONTH.match(text)) and match[2] != ".":
+        return True if int(match[1]) > 12 else False if int(match[3]) > 12 else None
     return None
 
 
@@ -184,24 +209,47 @@ def _spelt(original: str, day_first: bool | None) -> float:
         raise ValueError
     if _NUMBER.fullmatch(text):
         return _counted(int(text) if text.isdigit() else float(text))
-    if re.match(r"\d{8}t", text):
-        return to_seconds(datetime.fromisoformat(text.upper()))
+    for form, meaning in _DOUBTFUL_FORMS.items():
+        if form.search(text):
+            raise InputError(f"{original!r} has {meaning}; --time-format says how to read it")
+    if _OTHER_ISO.fullmatch(text):
+        return to_seconds(parser.isoparse(text.upper()))
     seconds = offset = 0.0
     if clock := _TIME_OF_DAY.search(text):
         offset = _written_offset(clock)
-        seconds = _since_midnight(clock) - offset
-        text = f"{text[: clock.start()]} {text[clock.end() :]}"
-        if not text.strip():
-            return _zoned(seconds, offset)
-    parts = re.findall(
-        r"\d+|[^\W\d]+", _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
+        seconds = _since_midnight(clock)
+        text = f"{text[: clock.start()]} {text[clock.end() :]}".strip()
+    elif zoned := _ZONED_DAY.fullmatch(text):
+        text, offset = zoned["day"], _written_offset(zoned)
+    if (midnight := _midnight(text, day_first) if text or not clock else 0.0) is None:
+        raise AmbiguousDate(
+            f"in {original!r} the day may come first or the month; say which with --time-format, "
+            f"as in --time-format {_example(original)!r} for the day first"
+        )
+    return _zoned(midnight + seconds - offset, offset)
+
+
+@lru_cache(maxsize=1024)
+def _midnight(day: str, day_first: bool | None) -> float | None:
+    """None if the day and month may be either way round. dateutil is slow, but days repeat."""
+    order = _DAY_AND_MONTH.match(day)
+    if order:
+        one, other = int(order[1]), int(order[3])
+        # Nobody who writes dates with points puts the month first.
+        day_first = True if order[2] == "." else day_first
+        if day_first is None and one != other and max(one, other) <= 12:
+            return None
+        day_first = one > 12 if day_first is None else day_first
+    # dateutil fills in what the text lacks, which two defaults show up.
+    first, second = (
+        parser.parse(day, default=default, dayfirst=bool(order and day_first), ignoretz=True)
+        for default in (datetime(1972, 1, 1, 1), datetime(1976, 3, 1, 2))
     )
-    year, month, day = _calendar(parts, "." in text, day_first, original)
-    if len(year) not in (2, 4):
+    # It also turns a date round that does not fit the order asked for.
+    fits = not order or first.day == (one if day_first else other)
+    if not fits or first.date() != second.date() or (first.hour, second.hour) != (1, 2):
         raise ValueError
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    midnight = datetime(century + int(year), month, day, tzinfo=UTC).timestamp()
-    return _zoned(midnight + seconds, offset)
+    return datetime(first.year, first.month, first.day, tzinfo=UTC).timestamp()
 
 
 def _since_midnight(clock: re.Match[str]) -> float:
@@ -219,41 +267,10 @@ def _written_offset(clock: re.Match[str]) -> float:
     return -offset if clock["sign"] == "-" else offset
 
 
-def _calendar(
-    parts: list[str], dotted: bool, day_first: bool | None, original: str
-) -> tuple[str, int, int]:
-    """The year as written, the month and the day."""
-    if len(parts) == 2 and len(parts[0]) == 4 and not dotted:
-        parts = [*parts, "1"]
-    first, second, third = parts
-    if len(first) == 4 and first.isdigit():
-        return first, _month(second), int(third)
-    if not first.isdigit():
-        return third, _month(first), int(second)
-    # Nobody who writes dates with points puts the month first.
-    if not second.isdigit() or dotted:
-        return third, _month(second), int(first)
-    one, other = int(first), int(second)
-    if day_first is None and one != other and max(one, other) <= 12:
-        raise AmbiguousDate(
-            f"in {original!r} the day may come first or the month; say which with --time-format, "
-            f"as in --time-format {_example(original, len(third))!r} for the day first"
-        )
-    if day_first is None:
-        day_first = one > 12
-    return (third, other, one) if day_first else (third, one, other)
-
-
-def _month(word: str) -> int:
-    if word.isdigit():
-        return int(word)
-    return [len(word) >= 3 and name.startswith(word) for name in _MONTHS].index(True) + 1
-
-
-def _example(text: str, year_digits: int) -> str:
+def _example(text: str) -> str:
     """The `strptime` format of this text, with the day first."""
     text, halves = re.subn(r"(?i)[ap]m", "%p", text.strip())
     text = re.sub(r"(?<=:\d\d)( ?)(Z|[+-]\d\d:?\d\d)$", r"\1%z", text)
-    year, hour = "%Y" if year_digits == 4 else "%y", "%I" if halves else "%H"
+    year, hour = "%Y" if re.match(r"(\D*\d+){2}\D\d{4}", text) else "%y", "%I" if halves else "%H"
     codes = iter(("%d", "%m", year, hour, "%M", "%S", "%f"))
     return re.sub(r"\d+", lambda digits: next(codes, digits[0]), text)

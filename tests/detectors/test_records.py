@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamnovelty import LOF, NoveltyDetector, load
+from streamnovelty import LOF, Category, NoveltyDetector, load
 from streamnovelty.errors import InputError
 from tests.detectors.test_novelty import ORDINARY, blamed, noise, novel_rows
 from tests.novelty.streams import random, trained
@@ -77,8 +77,8 @@ def test_ids_that_sometimes_spell_a_number_count_for_nothing():
 
 
 def test_a_new_category_spelt_in_digits_is_novel():
-    records = [x | {"status": ("200", "201", "500")[i % 3]} for i, x in enumerate(noise(600))]
-    assert blamed(trained(records), ORDINARY | {"status": "204"}).name == "status"
+    records = [x | {"status": Category((200, 201, 500)[i % 3])} for i, x in enumerate(noise(600))]
+    assert blamed(trained(records), ORDINARY | {"status": Category(204)}).name == "status"
     frame = pd.DataFrame([*records, ORDINARY | {"status": "204"}]).astype({"status": int})
     assert NoveltyDetector().assess_learn_many(frame.astype({"status": "category"}))[-1].novel
 
@@ -121,9 +121,7 @@ def test_scoring_leaves_no_history_in_a_frozen_series():
     assert_array_equal(probed.score_learn_many(later), plain.score_learn_many(later))
 
 
-@pytest.mark.parametrize(
-    "call", [({"z": 1.0}, [1]), ({"z": 1.0}, None, "soon"), ({"z": "word", "a": np.inf},)]
-)
+@pytest.mark.parametrize("call", [({"z": 1.0}, [1]), ({"z": 1.0}, None, "soon"), ({"z": np.inf},)])
 def test_a_refused_record_leaves_no_trace(call):
     detector = trained(noise(100))
     before = pickle.dumps(detector)

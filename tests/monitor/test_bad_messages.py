@@ -37,3 +37,9 @@ def test_bad_first_messages_are_refused_and_the_rest_scored(bad, reason):
     assert [reason in reject.reason for reject in seen.rejects] == [True] * len(bad)
     assert len(seen.results) == len(GOOD)
     assert seen.results[-1].score is not None
+
+
+@pytest.mark.parametrize("first", [{"load": 1}, {"load": 1, "date": "2024-01-31"}])
+def test_first_messages_do_not_settle_the_time_field_for_good(first):
+    seen = watch(Topic([first | {"host": "h0"}] * 20 + GOOD), NoveltyDetector(timedelta(hours=1)))
+    assert [result.time for result in seen.results[-280:]] == [r["ts"] for r in GOOD[-280:]]

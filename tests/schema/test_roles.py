@@ -160,3 +160,10 @@ def test_flags_for_times_that_fit_no_time_get_a_warning(caplog, settings):
     assert "not read as a time" not in caplog.text
     watch(records, **settings)
     assert "not read as a time" in caplog.text
+
+
+def test_a_field_that_once_held_a_date_is_not_lost():
+    roles = Roles(Columns(Names()))
+    assert roles.split({"value": "2024-01-31"}, strict=False)[0] == {}
+    for value in (2024, "0.2024", "on"):
+        assert roles.split({"value": value}, strict=False) == ({"value": value}, None, None, None)

@@ -39,6 +39,36 @@ def test_spellings_of_one_moment(value):
     assert to_seconds(value) == SECONDS
 
 
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("2024-012", "2024-01-12"),
+        ("2024-W05-3T15:04", "2024-01-31T15:04"),
+        ("2024-01-31+01:00", "2024-01-30T23:00"),
+        ("2024-01-31-15:04:05", "2024-01-31T15:04:05"),
+        ("2024/02/01", "2024-02-01"),
+        ("01.02.24", "2024-02-01"),
+        ("2024-01", "2024-01-01"),
+    ],
+)
+def test_rarer_spellings(text, meant):
+    assert to_seconds(text, day_first=True) == to_seconds(datetime.fromisoformat(meant))
+
+
+@pytest.mark.parametrize(
+    ("text", "form"),
+    [
+        ("2024-01-31T15:04.5", "fraction of a minute"),
+        ("2024-01-31T15,5", "fraction of a minute or hour"),
+        ("04:30.5", "fraction of a minute"),
+        ("2024-01-31-05:00", "a time of day or an offset"),
+    ],
+)
+def test_a_form_that_could_be_misread_is_named(text, form):
+    with pytest.raises(InputError, match=form):
+        to_seconds(text)
+
+
 def test_a_date_is_its_midnight():
     assert to_seconds(date(1970, 1, 2)) == to_seconds("1970-01-02") == 86_400
 
@@ -50,6 +80,8 @@ def test_a_date_is_its_midnight():
         True,
         "",
         "soon",
+        "Jan 31 15:04:05",
+        "Monday",
         "31/02/2024",
         "2024-01-31 15:04 EST",
         np.nan,
@@ -93,7 +125,8 @@ def test_a_stream_that_may_count_spreadsheet_days_is_not_guessed():
 
 
 def test_a_stream_of_compact_dates():
-    assert TimeReader()(20240131150400) == SECONDS
+    read = TimeReader()
+    assert [read(20240131150400), read(SECONDS)] == [SECONDS] * 2
 
 
 @settings(derandomize=True, database=None, deadline=None)

@@ -21,6 +21,7 @@ from streamnovelty.monitor.watch import Outcome, Plan
 from streamnovelty.schema.names import Names
 from tests.alerts import closed, opened
 from tests.fixtures import make_checkpoint
+from tests.odd_values import odd_rows
 from tests.pages import result
 from tests.services.support.programs import fetch_jars
 from tests.services.support.topics import send
@@ -99,6 +100,15 @@ def messy_stream(seed):
     messages = [json.dumps(record).encode() for record in records]
     messages[300 : 300 + len(BAD)] = BAD
     return messages
+
+
+def test_odd_values_are_read_as_in_python(spark, kafka, tmp_path):
+    topic, records = kafka.create_topic("odd", 1), odd_rows(0)
+    send(kafka, topic, [(0, json.dumps(record).encode()) for record in records])
+    rows = run_and_stop(score_stream(from_kafka(spark, kafka, topic)), tmp_path)
+    assert [(row["score"], json.loads(row["bad_values"] or "null")) for row in rows] == [
+        (found.score, found.bad_values) for found in watch(records).results
+    ]
 
 
 def test_a_restarted_query_gives_the_results_of_the_command(spark, kafka, tmp_path):

@@ -36,7 +36,7 @@ def test_a_table_on_stdin_gives_a_line_per_record(command):
 def test_text_makes_a_category_of_numbers(command):
     rows = [f"{r['load']},{(200, 404)[n % 2]}" for n, r in enumerate(readings(400))]
     text = "\n".join(["load,status", *rows, "0.1,teapot"])
-    assert "refused: 1" in command("run", text).stderr
+    assert "refused: 0, bad values: 1" in command("run", text).stderr
     last = parse_lines(command("run --text STATUS", text).stdout)[-1]
     assert last["explanation"]["features"][0]["value"] == "teapot"
     assert "'stats' matches no column" in command("run --text stats", text, status=2).stderr

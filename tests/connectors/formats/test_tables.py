@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from streamnovelty.errors import InputError, SettingsError
+from streamnovelty.schema.types import Schema
 
 ROWS = [(f"2024-01-{day:02} 10:00:00", "ab"[day % 2], day + 0.25, -day) for day in range(1, 29)]
 NAMES = ("time", "host", "temp", "delta")
@@ -23,6 +24,8 @@ FORMS = {
     "padded details": "Export,,,\nRows,28,,\n,,,\n" + CLEAN,
     "group names": "where,,what,\n" + CLEAN,
     "units": CLEAN.replace("delta\n", "delta\n,,°C,K\n"),
+    "units and codes": CLEAN.replace("delta\n", "delta\nTS,,degC,K\n,,Avg,Smp\nid,,101,102\n"),
+    "column widths": CLEAN.replace("delta\n", "delta\n20d,5s,14n,14n\n"),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "spaces": CLEAN.replace(",", " , "),
@@ -34,9 +37,14 @@ FORMS = {
 }
 
 
+def values(record):
+    return dict(Schema().read(record).values)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_a_file_as_saved_reads_as_the_clean_one(read, form):
-    assert read(FORMS[form]) == (RECORDS, [])
+    records, rejects = read(FORMS[form])
+    assert ({id: r | values(r) for id, r in records.items()}, rejects) == (RECORDS, [])
 
 
 @pytest.mark.parametrize(
@@ -52,22 +60,22 @@ def test_a_file_as_saved_reads_as_the_clean_one(read, form):
         ('a,b\n"1,234.5","2,000"\n', {"a": 1234.5, "b": 2000}),
         ("a;b\n1.234,5;2.000\n", {"a": 1234.5, "b": 2000}),
         ("a,b,c,d\nNA,null,NaN,1\n", {"a": None, "b": None, "c": None, "d": 1}),
+        ("a;b\n1,500 kg;2,5\n", {"a": 1.5, "b": 2.5}),
+        ("a,b\n[m/s],kg\nmean,sum\n1,2\n", {"a": 1, "b": 2}),
+        ("a,b\nERR,ERR\n1,2\n3,4\n", {"a": "ERR", "b": "ERR"}),
         ("a,b\nTRUE,1\n", {"a": True, "b": 1}),
         ('a,b\n1,"x\ny"\n2,z\n', {"a": 1, "b": "x\ny"}),
     ],
 )
 def test_first_record(read, text, first):
     records, rejects = read(text)
-    assert (records[0], rejects) == (first, [])
+    assert (records[0] | values(records[0]), rejects) == (first, [])
 
 
 @pytest.mark.parametrize("before", [0, 2, 30])
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        (b"ERR,2", "'a' holds numbers"),
-        (b"inf,2", "infinite"),
-        (b"1e999,2", "infinite"),
         (b"1.5", "row has 1"),
         (b"1.5,2,3", "row has 3"),
         (b'1.5,"2', "quote is not closed"),
@@ -83,9 +91,9 @@ def test_a_bad_row_costs_only_itself(read, before, line, reason):
     assert list(records.values()) == [{"a": 1.5, "b": 2}] * (before + 120)
 
 
-def test_a_column_that_starts_empty_becomes_numeric(read):
-    records, (reject,) = read("a,b\n" + "1,\n" * 30 + "1,2.5\n" * 3 + "1,ERR\n")
-    assert (records[0]["b"], records[30]["b"], reject.id) == (None, 2.5, 33)
+def test_the_first_cell_to_show_a_decimal_mark_settles_it(read):
+    records, _ = read("a;b\n" + "1;\n" * 30 + "1;2,5\n1;1.234\n")
+    assert [values(records[id]).get("b") for id in (0, 30, 31)] == [None, 2.5, 1234]
 
 
 def test_a_row_of_totals_is_refused(read):
@@ -126,9 +134,3 @@ def test_a_gzip_file_that_is_cut_short_is_an_error(read):
 def test_bad_options_are_refused(read, options):
     with pytest.raises(SettingsError):
         read(CLEAN, **options)
-
-
-def test_ids_that_look_like_numbers_by_chance_refuse_nothing(read):
-    ids = ["3141", "d10a", "2718", "1e42", "0815", "32c9", "7777", "ab12"] * 4
-    records, rejects = read("uid,load\n" + "".join(f"{uid},1.5\n" for uid in ids))
-    assert ([record["uid"] for record in records.values()], rejects) == (ids, [])
