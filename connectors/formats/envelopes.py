@@ -6,12 +6,16 @@ from itertools import chain
 
 PREFIX_LENGTH = 5
 """A zero byte, and the id of a schema in Confluent's registry."""
+REMARKS = ("//", "#", "```")
+"""What starts a line that people put around JSON."""
 
 _PREFIX = re.compile(rb"\0.{4}|(\0.{0,3})\Z", re.DOTALL)
-_MOST_SPACE = 1000
-_UNDECIDED = re.compile(rf"\s{{0,{_MOST_SPACE}}}(?:\[[ \t]{{0,{_MOST_SPACE}}})?")
+_LONGEST_PREAMBLE = 10_000
+_REMARK = rf"(?:{'|'.join(REMARKS)})[^\r\n]*+"
+_PREAMBLE = rf"\s*+(?:{_REMARK}\s++)*+"
+_UNDECIDED = re.compile(rf"{_PREAMBLE}(?:{_REMARK}|/|``?|\[[ \t]*+)?")
 # One line such as [1, 2] is a record.
-_ARRAY_START = re.compile(rf"\s{{0,{_MOST_SPACE}}}\[[ \t]{{0,{_MOST_SPACE}}}[\[\]{{\r\n]")
+_BEFORE_ARRAY = re.compile(rf"{_PREAMBLE}(?=\[[ \t]*+[\[\]{{\r\n])")
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _UP_TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+')
 _UP_TO_BRACKET_OR_COMMA = re.compile(rf'(?:[^"\[\]{{}},]++|{_STRING})*+')
@@ -42,11 +46,13 @@ def without_array(texts: Iterable[str]) -> Iterator[str]:
     texts, start = iter(texts), ""
     for text in texts:
         start += text
-        if not _UNDECIDED.fullmatch(start):
+        if len(start) > _LONGEST_PREAMBLE or not _UNDECIDED.fullmatch(start):
             break
         yield ""
-    whole = chain([start], texts)
-    yield from map(_Items().feed, whole) if _ARRAY_START.match(start) else whole
+    if preamble := _BEFORE_ARRAY.match(start, 0, _LONGEST_PREAMBLE):
+        yield from map(_Items().feed, chain([start[preamble.end() :]], texts))
+    else:
+        yield from chain([start], texts)
 
 
 class _Items:

@@ -15,7 +15,7 @@ _SIGNATURES = {
 }
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a]")
 _PROMETHEUS = re.compile(
-    r"# TYPE [\w:]+ (?:counter|gauge|histogram|summary|untyped|unknown|info)|# HELP \w*_\w* .*"
+    r"# TYPE [\w:]+ (?:counter|gauge|histogram|summary|untyped|unknown|info)|# HELP [a-z]++_\w++ .*"
     r'|(?:[\w:]+\{\w+=".*\}|[a-z]++[_:][\w:]+) [-+]?(?:\d[\d.e+-]*|Inf|NaN)(?: [\d.]+)?'
 )
 

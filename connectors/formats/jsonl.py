@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from streamnovelty.connectors.formats.decoded import Decoded, decode_each
+from streamnovelty.connectors.formats.envelopes import REMARKS
 from streamnovelty.connectors.formats.options import MAX_DEPTH, MAX_FIELDS, MAX_NAME, column_name
 from streamnovelty.errors import InputError
 from streamnovelty.schema.values import Record, quote
@@ -16,7 +17,6 @@ _decode_flat = msgspec.json.Decoder(dict[str, int | float | bool | str | None]).
 # Strings are matched so as to be passed over; an unclosed one too, or the search is quadratic.
 _LITERAL = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-?NaN|-?Infinity')
 _NESTS = frozenset({dict, list})
-_REMARKS = ("//", "#", "```")
 _TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
 
 
@@ -70,7 +70,7 @@ class JsonLines(msgspec.Struct, tag="json"):
 
 
 def _record(line: str) -> Record | None:
-    return None if line.startswith(_REMARKS) else as_record(parse(line))
+    return None if line.startswith(REMARKS) else as_record(parse(line))
 
 
 def _count(node: Any, prefix: int, depth: int) -> int:

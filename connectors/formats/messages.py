@@ -9,6 +9,7 @@ from streamnovelty.errors import InputError
 from streamnovelty.monitor.ports import Record, Reject
 from streamnovelty.monitor.refusals import MAX_TEXT
 
+_LINES_LOOKED_AT = 20
 _AVRO = (b"Obj\x01", b"\xc3\x01")
 
 
@@ -31,7 +32,7 @@ def decode_message(data: bytes | None) -> Record:
         what = "has Confluent's prefix, but no JSON" if is_prefixed else "is not UTF-8 text"
         raise InputError(f"the message {what}. {BINARY}")
     if text[:1] not in "{[":
-        lines = text.splitlines()
+        lines = text.split("\n", _LINES_LOOKED_AT)[:_LINES_LOOKED_AT]
         if is_point(lines[0]):
             return point(text)
         refuse_prometheus(lines)

@@ -89,7 +89,9 @@ def _whole(values: Any) -> Any:
     """A vector, or else one piece of text, as for a set of tags."""
     with suppress(TypeError, ValueError, OverflowError):
         try:
-            return np.asarray(values, float).ravel()
+            vector = np.asarray(values, float)
         except ValueError:
-            return np.asarray(list(map(_item, values)), float).ravel()
+            vector = np.asarray(list(map(_item, values)), float)
+        if vector.size:  # A list of empty lists has no columns.
+            return vector.ravel()
     return "[" + ", ".join(sorted(map(str, values))) + "]"

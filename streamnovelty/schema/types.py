@@ -98,9 +98,10 @@ class Schema:
 
     def __init__(self) -> None:
         self.types: dict[Hashable, FieldType] = {}
+        self._mark: str | None = None
 
     def read(self, record: Mapping[Any, Any]) -> Reading:
-        reading, types = Reading([], {}, {}), self.types
+        reading, types, self._mark = Reading([], {}, {}), self.types, None
         for name, value in flatten(record):
             known = types.get(name, _NEW)
             if type(value) is str and (number := plain_number(value)) is not None:
@@ -163,7 +164,10 @@ class Schema:
         return _number(name, found.under(mark), known, reading, found.unit, code)
 
     def _usual_mark(self) -> str:
-        return next((known.decimal for known in self.types.values() if known.decimal), "")
+        """That of the other fields. It is sought once a record, which may be very wide."""
+        if self._mark is None:
+            self._mark = next((known.decimal for known in self.types.values() if known.decimal), "")
+        return self._mark
 
 
 def why_unused(record: Mapping[Any, Any], held: Collection[str]) -> dict[str, str | None]:

@@ -75,6 +75,13 @@ def test_an_array_gives_its_items_however_it_is_cut(read, records, indent, size)
         assert read(json.dumps(records, indent=indent)) == (dict(enumerate(records)), [])
 
 
+@pytest.mark.parametrize("size", [1, 1000])
+@pytest.mark.parametrize("around", ["// Exported [today]\r\n{}", "```json\n{}\n```\n"])
+def test_remarks_around_an_array_are_skipped(read, around, size):
+    with patch("streamnovelty.connectors.formats.chunks.CHUNK", size):
+        assert read(around.format(json.dumps([{"a": 1}], indent=2))) == ({0: {"a": 1}}, [])
+
+
 def test_a_flawed_item_costs_only_itself(read):
     records, rejects = read('[{"a": 1}, {"a": x}, "text", [2, 3], {"a": 4}]\n[{"a": 5}, {"a": ')
     assert list(records.values()) == [{"a": 1}, {"column_1": 2, "column_2": 3}, {"a": 4}, {"a": 5}]
