@@ -1,6 +1,5 @@
 """Records from a file or pipe of text: a table, JSON or line protocol."""
 
-import logging
 import os
 from contextlib import suppress
 from typing import Any, Literal
@@ -16,8 +15,6 @@ from streamnovelty.connectors.formats.table import Table
 from streamnovelty.errors import StateError
 from streamnovelty.monitor.ports import Batch, Source
 from streamnovelty.schema.values import fold
-
-log = logging.getLogger(__name__)
 
 _KEYED_CHUNKS, _LINES_PER_STEP = 7, 25_000
 _Fate = Literal["read", "refused"] | None
@@ -162,15 +159,11 @@ class FileSource:
         self._chunks.close()
 
     def _resume_unended(self, fate: _Fate, following: bytes) -> None:
-        """Half a line is nearly always refused. It has then touched no model, and gets its turn."""
+        """A line that has grown is read again. If its first half was refused, it keeps its id."""
         if not following:
             self._unended = fate
-        elif following in b"\r\n":
-            return
-        elif fate == "refused":
-            self._next_id, self._skip = self._next_id - 1, self._skip - 1
-        else:
-            log.warning("line %d has grown since it was read; the rest is skipped", self._skip)
+        elif following not in b"\r\n":
+            self._next_id, self._skip = self._next_id - (fate == "refused"), self._skip - 1
 
     def _drop(self, count: int) -> int:
         del self._waiting[:count]

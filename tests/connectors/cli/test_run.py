@@ -218,14 +218,12 @@ def test_a_line_that_was_half_written_is_read_again(command, text):
     assert Path("out").read_text() == command("run log").stdout
 
 
-def test_a_last_line_without_an_end_is_scored_once(command):
+def test_a_last_line_without_an_end_is_scored_again_only_if_it_grows(command):
     Path("log").write_text("load\n1\n2\n3")
     assert len(command("run log --state s").stdout.splitlines()) == 3
     assert command("run log --state s").stdout == ""
     Path("log").write_text("load\n1\n2\n35\n4\n")
-    resumed = command("run log --state s")
-    assert [row["id"] for row in parse_lines(resumed.stdout)] == [3]
-    assert "line 4 has grown" in resumed.stderr
+    assert [row["id"] for row in parse_lines(command("run log --state s").stdout)] == [3, 4]
 
 
 def test_a_run_without_the_output_files_does_not_cost_them(command):
