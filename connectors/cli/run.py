@@ -23,7 +23,8 @@ from streamnovelty.connectors.cli.settings import Settings
 def run(output: str | None, **flags: Any) -> None:
     """Score each record of SOURCE, and alert on incidents.
 
-    SOURCE is a CSV or JSON Lines file, - for stdin (the default), or kafka://HOST:PORT/TOPIC.
+    SOURCE is a file of CSV, JSON, line protocol or Parquet, - for stdin (the default), or
+    kafka://HOST:PORT/TOPIC.
     Each record gives one line of JSON, in order. Everything else goes to stderr. A terminal shows
     incidents and live counts instead, unless --output is given.
 
