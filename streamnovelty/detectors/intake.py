@@ -26,6 +26,7 @@ from streamnovelty.schema.types import Notes, warn_of
 # A time window keeps this many records through any gap, so that a pause is no new warm-up.
 _LEAST_KEPT = 128
 _ROWS_SCORED_TOGETHER = 8192
+_LEAST_BYTES, _BYTES_PER_NAME, _BYTES_PER_TEXT = 24_000, 200, 150
 
 
 class Part(NamedTuple):
@@ -59,8 +60,20 @@ class Intake:
 
     @property
     def nbytes(self) -> int:
-        fields = 200 * (len(self._fields) + len(self._fields.texts))
-        return self.model.nbytes + fields + (self._rhythm.nbytes if self._rhythm else 0)
+        return self.model.nbytes + self._encoding_bytes
+
+    @property
+    def state_bytes(self) -> int:
+        """An estimate of the memory that `to_state` returns."""
+        model, space = self.model, self.model.reference.space
+        rows = len(model) * (8 * (self._fields.width + (space.scale.width if space else 0)) + 64)
+        return rows + (model.statistics.nbytes + self._encoding_bytes) // 2
+
+    @property
+    def _encoding_bytes(self) -> int:
+        fields, rhythm = self._fields, self._rhythm.nbytes if self._rhythm else 0
+        names = len(fields) + len(fields.schema.types) + len(fields.order) // 2
+        return _LEAST_BYTES + _BYTES_PER_NAME * names + _BYTES_PER_TEXT * len(fields.texts) + rhythm
 
     @property
     def last_notes(self) -> dict[int, Notes]:

@@ -104,13 +104,13 @@ class Encoder:
             except (KeyError, TypeError, OverflowError):
                 pass
         row, known = row or [math.nan] * fields.width, len(fields)
-        reading, has_room = fields.schema.read(rest), not fields.is_crowded(0 if learn else added)
+        reading, room = fields.schema.read(rest), fields.room(0 if learn else added)
         try:
-            texts = fill_row(row, reading.values, fields, has_room)
+            texts = fill_row(row, reading.values, fields, room)
         except InputError:
             fields.roll_back(known)
             raise
-        retyped = self._retype(reading, learn and has_room) if advance and reading.types else ()
+        retyped = self._retype(reading, learn and room > 0) if advance and reading.types else ()
         if reading.bad and all(map(math.isnan, row)):
             name, reason = next(iter(reading.bad.items()))
             raise InputError(f"{quote(name)}: {reason}")

@@ -13,6 +13,8 @@ RATE = "rate"
 KINDS = (NUMBER, FLAG, QUOTED, VECTOR, CATEGORY, RATE)
 MOST_COLUMNS = 32768
 _MOST_UNUSUAL_COLUMNS = 1024
+# A new column is added to every record held, so one record may add only so many cells.
+_MOST_CELLS_ADDED = 1 << 25
 
 
 class Field(NamedTuple):
@@ -38,10 +40,11 @@ class Fields:
     and of which fields are `plain_number`s.
     `order` names the values of a bare vector, after the first sample. `usual` marks the columns
     that the scale in use knows, and `muted` the first columns of the numbers that only rise.
+    `records` is how many the reference holds.
     """
 
     def __init__(self, derived: int, fields: Iterable[Field] = ()) -> None:
-        self.derived, self.changes = derived, 0
+        self.derived, self.changes, self.records = derived, 0, 0
         self.schema = Schema()
         self.texts: dict[int, str] = {}
         self.order: list[Hashable] = []
@@ -87,14 +90,19 @@ class Fields:
     def is_usual(self, field: Field) -> bool:
         return any(self.usual[field.columns])
 
-    def is_crowded(self, borrowed: int) -> bool:
-        """Whether so many fields come and go that one more says nothing. Scoring borrows some."""
+    def room(self, borrowed: int) -> int:
+        """How many columns the next record may add, but for the rest of its last field.
+
+        None, if so many fields come and go that one more says nothing. Scoring borrows some.
+        """
         held = self.columns_used - borrowed
-        return (
+        if (
             held >= _MOST_UNUSUAL_COLUMNS
             and len(self.usual) > 0
             and held - self.usual.count(1) >= _MOST_UNUSUAL_COLUMNS
-        )
+        ):
+            return 0
+        return max(_MOST_UNUSUAL_COLUMNS, _MOST_CELLS_ADDED // (self.records + 1))
 
     def add(self, name: Hashable, kind: str, values: int = 1) -> Field:
         """Take the first columns that are free, so that vanished fields make room for new ones."""
@@ -113,7 +121,23 @@ class Fields:
         for field in fields:
             del self._fields[field.key]
         if fields:
+            self._fields = dict(self._fields.items())  # A dict keeps the room of what it loses.
             self._mark_used()
+
+    def shorten_order(self, gone: list[Field]) -> None:
+        """A first sample may have had a host of names that no other has. Positions all stay."""
+        names = {field.name for field in gone if isinstance(field.name, str)}
+        if len(names) > _MOST_UNUSUAL_COLUMNS:
+            self.order = [name for name in self.order if name not in names]
+
+    def pack(self) -> list[int]:
+        """Close the gaps between the fields. Returns the old place of each column."""
+        kept = [column for column, is_used in enumerate(self._used) if is_used]
+        place = {column: i for i, column in enumerate(kept)}
+        self._fields = {key: f._replace(start=place[f.start]) for key, f in self._fields.items()}
+        self.muted = {place[column] for column in self.muted}
+        self._mark_used()
+        return kept
 
     def roll_back(self, count: int) -> None:
         """Forget the fields that were added after the first `count`."""

@@ -69,6 +69,11 @@ class Rates:
         self._counters = np.concatenate([kept, np.array(new, COUNTER)], dtype=COUNTER)
         return found
 
+    def keep_columns(self, kept: Array) -> None:
+        """Follow `Fields.pack`."""
+        for name in ("total", "rate"):
+            self._counters[name] = np.searchsorted(kept, self._counters[name])
+
     def to_state(self) -> dict[str, Any]:
         return to_columns(self._counters)
 

@@ -101,6 +101,12 @@ class Rhythm:
         self._profiles, self._changes = profiles, self._fields.changes
         self._columns = np.array([field.start for field in self._followed], np.int64)
 
+    def keep_columns(self, kept: Array) -> None:
+        """Follow `Fields.pack`, before which `follow_fields` must have been called."""
+        self._columns = np.searchsorted(kept, self._columns)
+        starts = zip(self._followed, self._columns.tolist(), strict=True)
+        self._followed = [field._replace(start=start) for field, start in starts]
+
     def start_from(self, means: Array, errors: Array) -> None:
         """Take over hourly means that were kept by UTC, and the errors of the three profiles."""
         self.follow_fields()

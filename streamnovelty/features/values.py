@@ -13,10 +13,10 @@ from streamnovelty.schema.values import fold
 
 
 def fill_row(
-    row: list[float], values: list[tuple[Hashable, Any]], fields: Fields, may_add: bool
+    row: list[float], values: list[tuple[Hashable, Any]], fields: Fields, room: int
 ) -> dict[int, str]:
     """Write `values` into `row`, which grows with `fields`. Returns what new codes stand for."""
-    texts = {}
+    texts, most = {}, fields.columns_used + room
     for name, value in values:
         if isinstance(value, str):
             # Older models hold codes of text that was not folded.
@@ -29,7 +29,7 @@ def fill_row(
         else:
             kind, numbers = FLAG if type(value) is bool else NUMBER, [value]
         field = fields.get(name, 0 if kind == CATEGORY else len(numbers))
-        if field is None and may_add:
+        if field is None and fields.columns_used < most:
             field = fields.add(name, kind, len(numbers))
             row.extend([math.nan] * (fields.width - len(row)))
         if field:
