@@ -104,6 +104,7 @@ def entry(function: Function) -> Function:
 @functools.cache
 def _source_digest() -> str:
     root, digest = Path(__file__).parent.parent, hashlib.sha256()
+    digest.update(b"checked" if numba.config.BOUNDSCHECK else b"")  # numba's key leaves this out.
     for package in _COMPILED_PACKAGES:
         for path in sorted((root / package).glob("*.py")):
             digest.update(path.read_bytes())
