@@ -30,8 +30,10 @@ class Journal:
     None if the call does not fit and the next must start another.
     """
 
-    def __init__(self, snapshot: Any, model_bytes: int) -> None:
+    def __init__(self, snapshot: Any, model_bytes: int, columns: int) -> None:
         self.snapshot, self._room = snapshot, room_beside(model_bytes)
+        # With fewer columns than this left, the snapshot would outweigh the model.
+        self.fewest_columns = columns // 2
         self._calls: list[tuple[Any, ...]] = []
 
     def add(self, call: Callable[..., Any], *arguments: Any, size: int = 0) -> Self | None:

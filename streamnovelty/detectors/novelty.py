@@ -11,7 +11,7 @@ from streamnovelty.detectors.base import Detector
 from streamnovelty.detectors.context import Context
 from streamnovelty.detectors.guard import changes, reads
 from streamnovelty.detectors.intake import Intake, Part
-from streamnovelty.detectors.journal import Journal, Rows
+from streamnovelty.detectors.journal import Journal, Rows, room_beside
 from streamnovelty.detectors.parameters import WindowSize, check_between, check_flag, check_span
 from streamnovelty.errors import RecordError
 from streamnovelty.features.tables import as_batch, beside, cut, length
@@ -140,7 +140,8 @@ class NoveltyDetector(Detector):
     @reads
     def nbytes(self) -> int:
         """An estimate of the memory held, which depends only on what has been learnt."""
-        return self._intake.nbytes
+        working = self._intake.nbytes
+        return working + self._intake.state_bytes + room_beside(working) // 2
 
     @property
     @reads
@@ -184,7 +185,10 @@ class NoveltyDetector(Detector):
         except RecordError:
             self._journal = journal.add_record(NoveltyDetector._redo_one, x, y, t)
             raise
-        self._journal = journal.add_record(NoveltyDetector._redo_one, x, y, t)
+        has_narrowed = self._intake.model.fields.width < journal.fewest_columns
+        self._journal = (
+            None if has_narrowed else journal.add_record(NoveltyDetector._redo_one, x, y, t)
+        )
 
     @reads
     def score_one(self, x: Any, y: Any = None, t: Any = None) -> float:
@@ -263,7 +267,9 @@ class NoveltyDetector(Detector):
 
         def at_rest(done: int) -> None:
             nonlocal safe
-            if done - safe >= _ROWS_AT_RISK and 4 * (done - safe) >= len(self._intake.model):
+            model, fewest_columns = self._intake.model, self._open_journal().fewest_columns
+            is_long = done - safe >= _ROWS_AT_RISK and 4 * (done - safe) >= len(model)
+            if is_long or model.fields.width < fewest_columns:
                 self._journal, safe = None, done
                 if done < count:
                     self._open_journal()
@@ -292,7 +298,7 @@ class NoveltyDetector(Detector):
         """Call before anything that could tear the model, as even scoring can."""
         if self._journal is None:
             snapshot = self._false_alarm_every, self._adapt_after, self._snapshot()
-            self._journal = Journal(snapshot, self._intake.nbytes)
+            self._journal = Journal(snapshot, self._intake.nbytes, self._intake.model.fields.width)
         return self._journal
 
     def _mend(self) -> None:

@@ -71,7 +71,7 @@ class Store:
     def nbytes(self) -> int:
         """An estimate from the contents alone, so that it is the same however they arrived."""
         header = self.header
-        slots = min(int(header.limit), max(_FIRST_SLOTS, 2 * int(header.slots_used)))
+        slots = min(int(header.limit), max(_FIRST_SLOTS, 3 * int(header.slots_used) // 2))
         links = min(int(header.list_size) * 3 // 2, slots)
         links = arrays.fixed_room(header) if header.approximate else links
         return slots * (12 * self.width + 16 * links + _BYTES_PER_SLOT) + 36 * len(self)

@@ -32,13 +32,19 @@ class Records:
         self.first, length = first, len(self.notes)
         if (needed := self.count - first + len(rows)) > length:
             length = max(needed, min(2 * length, most + len(rows) if most else 2 * length))
-        self._resize(length, rows.shape[1])
+        elif 4 * needed < length:  # A time window has seen a flood, or a gap.
+            length = 2 * needed
+        self._resize(length, max(rows.shape[1], self.rows.shape[1]))
         at = np.arange(self.count, self.count + len(rows)) % max(length, 1)
         self.rows[at], self.notes[at] = widened(rows, self.rows.shape[1]), notes
         self.count += len(rows)
 
     def widen(self, width: int) -> None:
+        """Add columns, or cut off some that hold nothing."""
         self._resize(len(self.notes), width)
+
+    def keep_columns(self, kept: Array) -> None:
+        self.rows = self.rows.take(kept, axis=1)
 
     def places(self, positions: Array) -> Array:
         places: Array = positions % max(len(self.notes), 1)
@@ -63,12 +69,13 @@ class Records:
         return records
 
     def _resize(self, length: int, width: int) -> None:
-        if length > len(self.notes) or width > self.rows.shape[1]:
-            positions, width = np.arange(self.first, self.count), max(width, self.rows.shape[1])
+        if length != len(self.notes):
+            positions = np.arange(self.first, self.count)
             rows, notes = self.take(positions)
-            self.rows, self.notes = np.empty((length, width)), np.zeros(length, NOTE)
+            self.rows, self.notes = np.zeros((length, rows.shape[1])), np.zeros(length, NOTE)
             at = self.places(positions)
-            self.rows[at], self.notes[at] = widened(rows, width), notes
+            self.rows[at], self.notes[at] = rows, notes
+        self.rows = widened(self.rows, width)
 
 
 def widened(rows: Array, width: int) -> Array:

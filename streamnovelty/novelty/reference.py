@@ -63,6 +63,7 @@ class Reference:
         for name in ("number", "time", "clock", "label", "trust"):
             notes[name] = entries[name]
         notes["used"] = now
+        rows = widened(rows, self.fields.width)  # Scoring may have borrowed columns.
         if self.space and len(rows) > self.room:
             rare_rows, rare_notes = self._retain_rare(len(rows) - self.room, now)
             if len(rare_rows):
@@ -73,6 +74,15 @@ class Reference:
             self.space.catch_up(self.records, len(rows))
         if len(rows) + self._retained > len(self):  # It has pushed out even the retained ones.
             self._count_retained()
+        self.fields.records = len(self)
+
+    def keep_columns(self, kept: Array) -> None:
+        """Follow `Fields.pack`. The window is untouched, as no coordinate changes."""
+        assert self._successor is None
+        self.records.keep_columns(kept)
+        if self.space:
+            self.space.keep_columns(kept)
+            self.fields.usual = self.space.scale.usual.tobytes()
 
     def refit(self, rows_changed: bool) -> None:
         """Fit the scale anew. If it or the rows have changed, `rescale` rebuilds the window."""
@@ -95,7 +105,7 @@ class Reference:
         if successor.stop < self.records.count:
             return False
         self.space, self._successor = successor, None
-        self.fields.usual = successor.scale.usual.tobytes()
+        self.fields.usual, self.fields.records = successor.scale.usual.tobytes(), len(self)
         return True
 
     @property
@@ -143,5 +153,6 @@ class Reference:
         ):
             raise StateError("the saved window and records do not fit together")
         self._count_retained()
+        self.fields.records = len(self)
         if space:
             self.fields.usual = space.scale.usual.tobytes()

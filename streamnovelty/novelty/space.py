@@ -7,6 +7,7 @@ import numpy as np
 
 from streamnovelty.errors import StateError
 from streamnovelty.features.scale import AXIS, CATEGORY, LEVEL, Scale
+from streamnovelty.kernels.compile import Array
 from streamnovelty.kernels.tables import from_columns, to_columns
 from streamnovelty.neighbors.engine import Engine, Settings
 from streamnovelty.novelty.records import Records
@@ -31,6 +32,13 @@ class Space:
     def catch_up(self, records: Records, most: int) -> None:
         rows, notes = records.take(np.arange(self.stop, min(self.stop + most, records.count)))
         self.engine.learn_many(self.scale.apply(rows), notes["label"], notes["clock"])
+
+    def keep_columns(self, kept: Array) -> None:
+        """Read raw rows that have only the `kept` columns, among which are all that are usual."""
+        scale = self.scale
+        for table in (scale.axes, scale.categories):
+            table["source"] = np.searchsorted(kept, table["source"])
+        self.scale = scale._replace(usual=scale.usual[kept[kept < len(scale.usual)]])
 
     def to_state(self) -> dict[str, Any]:
         scale = self.scale._asdict()
