@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamnovelty.errors import RecordError
+from streamnovelty.features.fields import Fields
 from streamnovelty.features.tables import Table
 
 Rows = Table | Sequence[Any]
@@ -30,46 +31,45 @@ class Journal:
     None if the call does not fit and the next must start another.
     """
 
-    def __init__(self, snapshot: Any, model_bytes: int, columns: int) -> None:
+    def __init__(self, snapshot: Any, model_bytes: int, fields: Fields) -> None:
         self.snapshot, self._room = snapshot, room_beside(model_bytes)
         # With fewer columns than this left, the snapshot would outweigh the model.
-        self.fewest_columns = columns // 2
+        self._fields, self._fewest_columns = fields, fields.width // 2
         self._calls: list[tuple[Any, ...]] = []
 
-    def add(self, call: Callable[..., Any], *arguments: Any, size: int = 0) -> Self | None:
-        self._room -= size + _BYTES_PER_CALL
-        if self._room < 0:
-            return None
-        self._calls.append((call, *arguments))
-        return self
+    def add(self, call: Callable[..., Any], *arguments: Any) -> Self | None:
+        return self._kept((call, *arguments), 0)
 
     def add_record(self, call: Callable[..., Any], x: Any, y: Any, t: Any) -> Self | None:
         if type(x) is dict and _NUMBERS.issuperset(map(type, x.values())):
             x, size = x.copy(), _BYTES_PER_VALUE * len(x)
         else:
             x, size = _copied(x)
-        self._room -= size + _BYTES_PER_CALL
-        if self._room < 0:
-            return None
-        self._calls.append((call, x, y, t))
-        return self
+        return self._kept((call, x, y, t), size)
 
     def add_rows(self, call: Callable[..., Any], rows: Rows, y: Any, t: Any) -> Self | None:
         size = _BYTES_PER_VALUE * len(t or y or ())
         if isinstance(rows, Table):
             rows = rows._replace(values=rows.values.copy())
-            return self.add(call, rows, y, t, size=size + rows.values.nbytes)
+            return self._kept((call, rows, y, t), size + rows.values.nbytes)
         if _are_plain(rows):
             packed = pickle.dumps(rows)
-            return self.add(_unpickling, call, packed, y, t, size=size + len(packed))
+            return self._kept((_unpickling, call, packed, y, t), size + len(packed))
         rows, own = _copied(list(rows))
-        return self.add(call, rows, y, t, size=size + own)
+        return self._kept((call, rows, y, t), size + own)
 
     def replay(self, model: Any) -> None:
         """Make the calls again. One that refused a record refuses it again."""
         for call, *arguments in self._calls:
             with contextlib.suppress(RecordError):
                 call(model, *arguments)
+
+    def _kept(self, call: tuple[Any, ...], size: int) -> Self | None:
+        self._room -= size + _BYTES_PER_CALL
+        if self._room < 0 or self._fields.width < self._fewest_columns:
+            return None
+        self._calls.append(call)
+        return self
 
 
 def room_beside(model_bytes: int) -> int:

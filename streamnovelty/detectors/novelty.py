@@ -179,21 +179,19 @@ class NoveltyDetector(Detector):
     @changes
     def learn_one(self, x: Any, y: Any = None, t: Any = None) -> None:
         """Add a record: a dict or a 1-D array. `y` is its class and `t` its time."""
-        journal = self._open_journal()
+        journal = self._journal or self._open_journal()
         try:
             self._intake.judge_one(x, y, t, True)
         except RecordError:
             self._journal = journal.add_record(NoveltyDetector._redo_one, x, y, t)
             raise
-        has_narrowed = self._intake.model.fields.width < journal.fewest_columns
-        self._journal = (
-            None if has_narrowed else journal.add_record(NoveltyDetector._redo_one, x, y, t)
-        )
+        self._journal = journal.add_record(NoveltyDetector._redo_one, x, y, t)
 
     @reads
     def score_one(self, x: Any, y: Any = None, t: Any = None) -> float:
         """-log10 of the record's p-value. Higher is more novel."""
-        self._open_journal()
+        if self._journal is None:
+            self._open_journal()
         return float(self._intake.judge_one(x, None, t, False)["score"][0])
 
     @reads
@@ -267,9 +265,7 @@ class NoveltyDetector(Detector):
 
         def at_rest(done: int) -> None:
             nonlocal safe
-            model, fewest_columns = self._intake.model, self._open_journal().fewest_columns
-            is_long = done - safe >= _ROWS_AT_RISK and 4 * (done - safe) >= len(model)
-            if is_long or model.fields.width < fewest_columns:
+            if done - safe >= _ROWS_AT_RISK and 4 * (done - safe) >= len(self._intake.model):
                 self._journal, safe = None, done
                 if done < count:
                     self._open_journal()
@@ -298,7 +294,7 @@ class NoveltyDetector(Detector):
         """Call before anything that could tear the model, as even scoring can."""
         if self._journal is None:
             snapshot = self._false_alarm_every, self._adapt_after, self._snapshot()
-            self._journal = Journal(snapshot, self._intake.nbytes, self._intake.model.fields.width)
+            self._journal = Journal(snapshot, self._intake.nbytes, self._intake.model.fields)
         return self._journal
 
     def _mend(self) -> None:
