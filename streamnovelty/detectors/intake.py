@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnovelty.detectors.context import Context, hashable, savable, seconds
+from streamnovelty.detectors.context import Context, hashable, seconds
 from streamnovelty.errors import RecordError, StateError
 from streamnovelty.features.encoder import Encoder
 from streamnovelty.features.fields import CATEGORY, KINDS, MOST_COLUMNS, Field, Fields
@@ -214,12 +214,7 @@ class Intake:
             runs.append((first, len(rows), False))
         return runs
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Kernels need arrays of their own, which a memory-mapped pickle would not give them."""
-        made = self.context, self.model.reference.settings.index, self._rhythm is not None
-        return Intake, made, self.to_state(lambda name: name)
-
-    def to_state(self, checked: Callable[[Any], Any] = savable) -> dict[str, Any]:
+    def to_state(self, checked: Callable[[Any], Any]) -> dict[str, Any]:
         return {
             "frozen": self.frozen,
             "fields": [[checked(field.name), *field[1:]] for field in self._fields],
@@ -255,5 +250,3 @@ class Intake:
         self.model.restore(state)
         if self._rhythm:
             self._rhythm.restore(state["rhythm"])
-
-    __setstate__ = restore

@@ -31,9 +31,6 @@ class Columns:
         self._pack = struct.Struct(f"{len(self.names)}d{len(self._padding)}x").pack
         self._values = operator.itemgetter(*self.names) if len(self.names) > 1 else self._few_values
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Columns, (self.names, self.width)
-
     def packed(self, sample: Any) -> bytes | None:
         """The quick way for a clean sample with only known features; None for any other."""
         count = self._count

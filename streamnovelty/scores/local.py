@@ -1,6 +1,6 @@
 """Local novelty detection (Bodesheim, Freytag, Rodner and Denzler, 2015): a model per query."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,10 +46,6 @@ class Local(NamedTuple):
     def sized(cls, plan: Array, models: Array, size: int, slots: int) -> "Local":
         values = np.empty(max(slots, WIDTH_PAIRS))
         return cls(plan.copy(), models.astype(MODEL), *workspace(size), values)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Kernels write to these arrays, and joblib may map pickled ones read-only.
-        return Local.sized, (self.plan, self.models, 0, 0)
 
 
 @entry
