@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from streamnovelty.connectors.formats.options import column_name
@@ -11,7 +11,7 @@ from streamnovelty.schema.numbers import UNIT, sure_spelling
 from streamnovelty.schema.times import could_be_time
 from streamnovelty.schema.values import is_gap
 
-EMPTY, NUMBER, DATE, WORD = "-", "n", "d", "w"
+EMPTY, NUMBER, DATE, WORD, _QUANTITY = "-", "n", "d", "w", "q"
 _TIME_NAME = re.compile(r"time|date|^(ts|ds|day)$", re.IGNORECASE)
 
 
@@ -24,9 +24,19 @@ class HeadRow(NamedTuple):
     shape: str
 
 
-def head_row(start: int, end: int, cells: Row) -> HeadRow:
-    cells = [cell.strip() for cell in cells]
-    return HeadRow(start, end, cells, "".join(map(_letter, cells)))
+def head_rows(split: list[tuple[int, int, Row]]) -> list[HeadRow]:
+    """A cell like 15m is a number in a column of such cells, and above bare numbers a name."""
+    stripped = [[cell.strip() for cell in cells] for _, _, cells in split]
+    shapes = [list(map(_letter, cells)) for cells in stripped]
+    for index, column in enumerate(zip_longest(*shapes)):
+        letter = NUMBER if column.count(_QUANTITY) > column.count(NUMBER) else WORD
+        for shape, has in zip(shapes, column, strict=True):
+            if has == _QUANTITY:
+                shape[index] = letter
+    return [
+        HeadRow(start, end, cells, "".join(shape))
+        for (start, end, _), cells, shape in zip(split, stripped, shapes, strict=True)
+    ]
 
 
 def usual_shape(rows: list[HeadRow]) -> str:
@@ -97,7 +107,9 @@ def unique_names(header: Row) -> list[str]:
 def _letter(cell: str) -> str:
     if is_gap(cell):
         return EMPTY
-    return NUMBER if sure_spelling(cell) else DATE if could_be_time(cell) else WORD
+    if found := sure_spelling(cell):
+        return _QUANTITY if found.unit else NUMBER
+    return DATE if could_be_time(cell) else WORD
 
 
 def _could_name(row: HeadRow, usual: str, following: list[HeadRow]) -> bool:

@@ -136,11 +136,12 @@ def _refuse_unreadable(lines: list[str], delimiter: str) -> None:
 
 
 def _rows(head: list[str], delimiter: str) -> list[HeadRow]:
-    return [
-        header.head_row(start, end, row[: MAX_FIELDS + 1])
+    filled = [
+        (start, end, row[: MAX_FIELDS + 1])
         for start, end, row in split_rows(head, delimiter, final=True)
         if not isinstance(row, InputError) and any(map(str.strip, row))
     ]
+    return header.head_rows(filled)
 
 
 def _delimiter(head: list[str]) -> str:

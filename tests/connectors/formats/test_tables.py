@@ -63,6 +63,8 @@ def test_a_file_as_saved_reads_as_the_clean_one(read, form):
         ("a;b\n1,500 kg;2,5\n", {"a": 1.5, "b": 2.5}),
         ("a,b\n[m/s],kg\nmean,sum\n1,2\n", {"a": 1, "b": 2}),
         ("a,b\nERR,ERR\n1,2\n3,4\n", {"a": "ERR", "b": "ERR"}),
+        ("1m,5m\n0.5,1\n", {"1m": 0.5, "5m": 1}),
+        ("21.3 °C\n21.4 °C\n", {"column_1": 21.3}),
         ("a,b\nTRUE,1\n", {"a": True, "b": 1}),
         ('a,b\n1,"x\ny"\n2,z\n', {"a": 1, "b": "x\ny"}),
     ],
