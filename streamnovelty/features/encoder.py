@@ -13,7 +13,7 @@ import numpy as np
 from streamnovelty.errors import InputError
 from streamnovelty.features.fields import Fields
 from streamnovelty.features.tables import Table, named
-from streamnovelty.features.values import fill_row
+from streamnovelty.features.values import fill_known_words, fill_row
 from streamnovelty.kernels.compile import Array
 from streamnovelty.schema.types import Notes, Reading
 from streamnovelty.schema.values import LARGEST, quote
@@ -101,6 +101,8 @@ class Encoder:
                         return plan.pack(*plan.arrange(numbers + _NAN))
                     rest = {key: sample[key] for key in plan.others}
                     row = list(plan.arrange(numbers + _NAN))
+                    if fill_known_words(row, rest, fields):
+                        return plan.pack(*row)
             except (KeyError, TypeError, OverflowError):
                 pass
         row, known = row or [math.nan] * fields.width, len(fields)

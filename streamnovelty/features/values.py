@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,7 @@ def fill_row(
     texts, most = {}, fields.columns_used + room
     for name, value in values:
         if isinstance(value, str):
-            # Older models hold codes of text that was not folded.
-            code = written if (written := _code(value)) in fields.texts else _code(fold(value))
-            if code not in fields.texts:
+            if (code := _code(value, fields)) not in fields.texts:
                 texts[code] = shortened(value)
             kind, numbers = CATEGORY, [code]
         elif isinstance(value, np.ndarray):
@@ -37,5 +35,18 @@ def fill_row(
     return texts
 
 
-def _code(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
+def fill_known_words(row: list[float], record: Mapping[Any, Any], fields: Fields) -> bool:
+    """The quick way for a record of categories that are known. False if it has anything else."""
+    for name, value in record.items():
+        if not (fields.schema.is_plain_word(name, value) and (field := fields.get(name, 0))):
+            return False
+        row[field.start] = code = _code(value, fields)
+        if code not in fields.texts:
+            return False
+    return True
+
+
+def _code(text: str, fields: Fields) -> int:
+    # Older models hold codes of text that was not folded.
+    written = zlib.crc32(text.encode(errors="replace"))
+    return written if written in fields.texts else zlib.crc32(fold(text).encode(errors="replace"))

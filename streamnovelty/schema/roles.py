@@ -60,11 +60,10 @@ class Roles:
         for nest in self._nests:
             if isinstance(features.get(nest), dict):
                 features = open_object(features, nest)
-        stamps = {
-            field: features.pop(field)
-            for field in self.stamps
-            if field in features and is_still_stamp(field, features[field])
-        }
+        stamps = {}
+        for field in self.stamps:
+            if field in features and is_still_stamp(field, features[field]):
+                stamps[field] = features.pop(field)
         if self.columns.names.time is not None:
             time = scalar(record, layout.time)
         elif self.halves:

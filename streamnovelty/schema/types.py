@@ -16,7 +16,7 @@ import numpy as np
 from streamnovelty.schema.flatten import flatten
 from streamnovelty.schema.numbers import plain_number, spelling
 from streamnovelty.schema.times import is_date
-from streamnovelty.schema.values import LARGEST, PLACEHOLDERS, Category, as_text, quote
+from streamnovelty.schema.values import CONSTANTS, LARGEST, PLACEHOLDERS, Category, as_text, quote
 
 # How far numbers must outnumber words, or words numbers, to settle a new field's type.
 _DECISIVE = 3
@@ -28,6 +28,7 @@ _ODD, LASTING = 2, 20
 _MAY_BE_MORE = re.compile(r"\d|inf", re.IGNORECASE).search
 
 Kind = Literal["open", "number", "text", "mixed"]
+_NUMERIC = ("number", "mixed")
 
 
 class BadValueWarning(UserWarning):
@@ -48,7 +49,11 @@ class FieldType(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether a finite number is itself here, and changes nothing."""
-        return not self.doubt and self.kind in ("number", "mixed")
+        return not self.doubt and self.kind in _NUMERIC
+
+    def takes_as_it_is(self, value: Any) -> bool:
+        is_number = type(value) is float or type(value) is int
+        return is_number and not self.doubt and self.kind in _NUMERIC and abs(value) <= LARGEST
 
     def after(self, is_number: bool) -> "FieldType":
         kind, doubt = self.kind, self.doubt
@@ -106,13 +111,7 @@ class Schema:
             known = types.get(name, _NEW)
             if type(value) is str and (number := plain_number(value)) is not None:
                 value = number
-            if type(value) is float or type(value) is int:
-                is_usual = known.is_plain and abs(value) <= LARGEST
-            elif type(value) is str:
-                is_usual = known.kind == "text" and not known.doubt and not _MAY_BE_MORE(value)
-            else:
-                is_usual = isinstance(value, Category)
-            if is_usual:
+            if known.takes_as_it_is(value) or isinstance(value, Category):
                 reading.values.append((name, value))
             else:
                 read = self._text if isinstance(value, str) else _number
@@ -122,6 +121,12 @@ class Schema:
 
     def is_plain(self, name: Hashable) -> bool:
         return self.types.get(name, _NEW).is_plain
+
+    def is_plain_word(self, name: Hashable, value: Any) -> bool:
+        """Whether `read` would take the value for a category as it is, and change no type."""
+        known = self.types.get(name, _NEW)
+        is_word = type(value) is str and value not in CONSTANTS and value == value.strip()
+        return is_word and known.kind == "text" and not known.doubt and not _MAY_BE_MORE(value)
 
     def follow(self, numbers: Collection[Hashable], words: Collection[Hashable]) -> None:
         """Keep the types of the fields whose `numbers` or `words` a model still holds."""

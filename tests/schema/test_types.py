@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from streamnovelty import NoveltyDetector
+from streamnovelty.features.encoder import Encoder
 from streamnovelty.schema.types import LASTING, BadValueWarning, Schema
 from tests.detectors.test_novelty import ORDINARY, blamed, noise
 from tests.novelty.streams import SEEDS, random, trained
@@ -135,6 +136,15 @@ def test_types_are_saved_and_scoring_leaves_them_alone(seed):
         if number % 7 == 0:
             detector = pickle.loads(pickle.dumps(detector))
     assert scores == NoveltyDetector().score_learn_many(records).tolist()
+
+
+@SEEDS
+def test_the_encoders_shortcuts_change_nothing(seed, monkeypatch):
+    records = list(map(unquoted, odd_rows(seed)))
+    records = [{name: record[name] for name in ("load", "mode")} for record in records]
+    quick = watch(records)
+    monkeypatch.setattr(Encoder, "_plan_for", lambda self, sample: None)
+    assert watch(records) == quick
 
 
 @SEEDS
