@@ -75,7 +75,7 @@ def test_a_stuck_terminal_holds_up_no_alert_and_those_not_shown_are_counted():
 
 
 def test_the_counts_are_live_and_an_incident_closes_in_one_line(monkeypatch):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "200")
     screen, monitor = io.StringIO(), Monitor([])

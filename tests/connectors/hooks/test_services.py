@@ -1,6 +1,7 @@
 import importlib
 
 import pytest
+from apprise import NotifyBase
 from apprise.manager_plugins import NotificationManager
 
 from streamnovelty.connectors.hooks.services import INCIDENT_NAMES, AppriseService
@@ -28,7 +29,8 @@ def test_data_pings_nobody_in_chat(receiver):
 
 
 @pytest.mark.parametrize(("query", "names"), [("", ["a", "b", "a"]), ("?dedup=x", ["x"] * 3)])
-def test_a_page_is_resolved_by_the_name_of_its_incident(receiver, query, names):
+def test_a_page_is_resolved_by_the_name_of_its_incident(receiver, monkeypatch, query, names):
+    monkeypatch.setattr(NotifyBase, "throttle", lambda *_, **__: None)
     hook = AppriseService(f"goalert://{receiver.address}/{TOKEN}{query}")
     for alert in opened("a"), opened("b"), closed("a"):
         hook(alert)
@@ -44,7 +46,7 @@ def test_a_close_ends_its_own_page_even_after_a_restart(receiver, monkeypatch, s
     regions = getattr(plugin, f"{scheme.upper()}_API_LOOKUP")
     for region in regions:
         monkeypatch.setitem(regions, region, f"{receiver.url}/alerts")
-    monkeypatch.setattr(plugin.NotifyBase, "request_rate_per_sec", 0)
+    monkeypatch.setattr(NotifyBase, "throttle", lambda *_, **__: None)
     receiver.reply = b'{"requestId": "r1"}'
     hook, restarted = (AppriseService(f"{scheme}://{TOKEN}{query}") for _ in range(2))
     for alert in opened("a"), opened("b"), closed("a"):
