@@ -7,12 +7,14 @@ from typing import Any
 
 import click
 
+from streamnovelty.connectors.cli.clashes import check_path
 from streamnovelty.errors import SettingsError
 
 
 def read_config(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
     if path is None:
         return None
+    check_path("--config", path)
     try:
         table = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except OSError as error:

@@ -27,7 +27,7 @@ fields = _group(
         metavar="FIELD",
         multiple=True,
         callback=values.one_name,
-        help="Keep a model for each value of this field.",
+        help="Keep a model for each value of this field, or of the Kafka message key for @key.",
     ),
     option(
         "--time", metavar="FIELD", help="The time field.  [default: found in the first records]"

@@ -200,6 +200,9 @@ def test_the_live_page_follows_a_hundred_keys_and_says_when_the_monitor_is_gone(
         expect(page.locator("#detail td").first).to_have_text("load")
         feed(process, [{"host": culprit, "load": 0.1, "heat": 0.1}] * 60)
         expect(page.locator("#incident-list tbody tr").first).to_contain_text("closed")
+        expect(tile(page, "Health")).to_have_count(0)
+        feed(process, [{"load": 0.1}] * 100)
+        expect(tile(page, "Health")).to_have_text("Failing")
         assert page.problems == []
     expect(page.locator("#status")).to_contain_text("no answer")
     page.close()

@@ -16,7 +16,9 @@ import pytest
     "line",
     [
         "run",
-        *(f"run in.jsonl --{flag}" for flag in ("output", "rejects", "state", "model", "listen")),
+        *(f"run in.jsonl --{flag}" for flag in ("output", "rejects", "state", "model")),
+        "run in.jsonl --listen",
+        "run --config",
         "fit in.jsonl --model",
         "fit in.jsonl --model m --rejects",
         "fit --model m",
