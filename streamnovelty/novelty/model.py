@@ -63,6 +63,7 @@ class Model:
         self.seen = self._fitted_at = 0
         self._every = _FIRST_REVIEW
         self._state: State | None = None
+        self._row = self._point = b""  # the latest single record, raw and scaled
 
     def __len__(self) -> int:
         return len(self.reference) + int(self.quarantine.size.item())
@@ -95,8 +96,10 @@ class Model:
             if mode >= LEARN:
                 self._admit_first(rows, batch.arrivals)
             return batch
-        if self._state is None or (mode >= LEARN and rows.shape[1] > self.quarantine.rows.shape[1]):
-            self._prepare(count)
+        room = self.quarantine.rows.shape[1]
+        if self._state is None or (mode >= LEARN and rows.shape[1] > room):
+            # Columns that scoring has borrowed would stay until the next review, if there is one.
+            self._prepare(count, rows.shape[1] if mode >= LEARN else room)
         if count > 1:
             arrivals = as_arrivals(times, clocks, labels, seen + np.arange(count))
             return self._run(self._batch(rows, arrivals), mode)
@@ -165,7 +168,7 @@ class Model:
             if self.reference.space is None:
                 self._admit_first(block, arrivals[part])
             else:
-                self._prepare(len(block))
+                self._prepare(len(block), self.fields.width)
                 self._run(self._batch(block, arrivals[part]), TRUST)
                 self._review_quarantine(self.quarantine.size.item())
             self.seen = int(self._progress[0].seen)
@@ -190,7 +193,7 @@ class Model:
 
     def held(self, newest: int | None = None) -> list[tuple[Array, Array, Array]]:
         """The rows and notes of the reference and of the quarantine, and where the records are."""
-        self.reference.records.widen(self.fields.width)
+        self.reference.records.set_width(self.fields.width)
         self.quarantine, self._state = self.quarantine.with_room(0, self.fields.width), None
         records, (entries, rows, _) = self.reference.records, self.quarantine.held()
         first = max(self.reference.first, records.count - (newest or records.count))
@@ -206,10 +209,13 @@ class Model:
     def _run(self, batch: Batch, mode: int) -> Batch:
         space, state = self.reference.space, self._state
         assert space is not None
-        points, engine = space.scale.apply(batch.rows), space.engine
-        if len(points) == 1 and batch.verdicts is self._single.verdicts:
-            engine.score_one(points.tobytes(), step, state, batch, WORKSPACE.arrays, mode)
+        engine = space.engine
+        if batch.verdicts is self._single.verdicts:
+            if (row := batch.rows.tobytes()) != self._row:  # It is often scored and then learnt.
+                self._row, self._point = row, space.scale.apply(batch.rows).tobytes()
+            engine.score_one(self._point, step, state, batch, WORKSPACE.arrays, mode)
             return batch
+        points = space.scale.apply(batch.rows)
 
         def arguments(at: slice) -> tuple[Any, ...]:
             part = Batch(*(array[at] for array in batch))._replace(work=np.empty_like(batch.work))
@@ -224,18 +230,19 @@ class Model:
         work = np.empty((WORK_ROWS, len(self.statistics.residuals.signals)))
         return Batch(rows, arrivals, np.zeros(len(rows), GEOMETRY), predictions, verdicts, work)
 
-    def _prepare(self, coming: int) -> None:
+    def _prepare(self, coming: int, width: int) -> None:
         """Make room for the records up to the next review, and gather what the step needs."""
         space, statistics = self.reference.space, self.statistics
         assert space is not None
         room = min(coming, _PATIENCE * REVIEW_EVERY) + self.until_review
-        self.quarantine = self.quarantine.with_room(room, self.fields.width)
+        self.quarantine = self.quarantine.with_room(room, width)
         self._state = State(
             self._p, self._progress, self._alarms, statistics.calibration, statistics.residuals,
             statistics.charts, self.quarantine, self.reference.records.notes, space.offset,
             self.window, self._budget,
         )  # fmt: skip
         self._single = self._batch(np.zeros((1, 0)), np.zeros(1, ARRIVAL))
+        self._row = b""
         space.engine.forget_query()
 
     def _admit_first(self, rows: Array, arrivals: Array) -> None:

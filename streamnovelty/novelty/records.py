@@ -39,7 +39,7 @@ class Records:
         self.rows[at], self.notes[at] = widened(rows, self.rows.shape[1]), notes
         self.count += len(rows)
 
-    def widen(self, width: int) -> None:
+    def set_width(self, width: int) -> None:
         """Add columns, or cut off some that hold nothing."""
         self._resize(len(self.notes), width)
 

@@ -86,7 +86,7 @@ class Reference:
 
     def refit(self, rows_changed: bool) -> None:
         """Fit the scale anew. If it or the rows have changed, `rescale` rebuilds the window."""
-        self.records.widen(self.fields.width)
+        self.records.set_width(self.fields.width)
         places = self.places(_FIT_SAMPLE)
         rows = self.records.rows[places, : self.fields.width]
         scale = fit_scale(self.fields, rows, ~self.records.notes["retained"][places])

@@ -85,7 +85,7 @@ def test_a_record_with_19000_extra_fields_leaves_no_cost(before, learn):
         assert detector.nbytes < 1.1 * plain.nbytes
 
 
-@pytest.mark.parametrize("frozen", [False])
+@pytest.mark.parametrize("frozen", [False, True])
 def test_nor_does_one_that_is_only_scored(frozen):
     records, wide = as_dicts(noise(600, 10)), swarm(19_000)
     with traced() as held:
