@@ -42,6 +42,8 @@ class _Claim:
     committed: int | None = None
     unchecked: Any = None
     """The offset and epoch that reading began at, until the first message has come."""
+    lapsed: bool = False
+    """The group has taken it away, as after an outage, but may yet give it back unread."""
 
 
 class KafkaSource:
@@ -114,7 +116,7 @@ class KafkaSource:
 
     def commit(self, partition: str) -> None:
         claim = self._claims[partition]
-        if claim.offset is not None and claim.offset != claim.committed:
+        if claim.offset is not None and claim.offset != claim.committed and not claim.lapsed:
             # A commit that fails costs repeated outputs at worst; a checkpoint does not use it.
             with suppress(kafka.KafkaException):
                 self._consumer.commit(offsets=[self._place(claim, claim.offset)], asynchronous=True)
@@ -125,11 +127,10 @@ class KafkaSource:
         self._must_rejoin = True
 
     def lag(self) -> int | None:
-        places = [kafka.TopicPartition(self._topic, c.number) for c in self._claims.values()]
+        claims = [claim for claim in self._claims.values() if not claim.lapsed]
+        places = [kafka.TopicPartition(self._topic, claim.number) for claim in claims]
         waiting = sum(map(len, self._fetched.values()))
-        for claim, place in zip(
-            self._claims.values(), self._consumer.position(places), strict=True
-        ):
+        for claim, place in zip(claims, self._consumer.position(places), strict=True):
             _, end = self._consumer.get_watermark_offsets(place, cached=True)
             offset = place.offset if place.offset >= 0 else claim.offset
             waiting += 0 if offset is None else max(0, end - offset)
@@ -200,10 +201,18 @@ class KafkaSource:
 
     def _assigned(self, consumer: Any, places: list[Any]) -> None:
         starts, commits = [], self._commits(places)
+        offers = {place.partition: commits.get(place.partition, place) for place in places}
+        for partition, claim in list(self._claims.items()):
+            offered = offers.get(claim.number)
+            if claim.lapsed and (offered is None or offered.offset > (claim.offset or 0)):
+                self._release(partition, lost=True)  # It has moved, or been read on elsewhere.
         for place in places:
             partition = self._name(place.partition)
-            claim = self._claims[partition] = self._claim(place, self._owner.acquire(partition))
-            unsaved = commits.get(claim.number, place)
+            if partition not in self._claims:
+                self._claims[partition] = self._claim(place, self._owner.acquire(partition))
+            claim = self._claims[partition]
+            claim.lapsed, claim.committed = False, None
+            unsaved = offers[claim.number]
             claim.unchecked = unsaved if claim.offset is None else self._place(claim, claim.offset)
             starts.append(claim.unchecked)
         strategy = (self._defaults | self._clients.settings).get("partition.assignment.strategy")
@@ -215,9 +224,16 @@ class KafkaSource:
     def _revoked(self, consumer: Any, places: list[Any], lost: bool) -> None:
         for place in places:
             self._fetched.pop(place.partition, None)
-            if (partition := self._name(place.partition)) in self._claims:
-                self._owner.release(partition, lost)
-                del self._claims[partition]
+            if (partition := self._name(place.partition)) not in self._claims:
+                continue
+            if lost and not self._owner.saves_models:
+                self._claims[partition].lapsed = True
+            else:
+                self._release(partition, lost)
+
+    def _release(self, partition: str, lost: bool) -> None:
+        self._owner.release(partition, lost)
+        del self._claims[partition]
 
     def _commits(self, places: list[Any]) -> dict[int, Any]:
         """Return where the group's workers left off. The client looks up any other start."""

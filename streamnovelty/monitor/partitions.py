@@ -33,6 +33,10 @@ class Partitions:
         self._dropped = 0
         self._closed = False
 
+    @property
+    def saves_models(self) -> bool:
+        return self._folder is not None
+
     def acquire(self, partition: str | None) -> Any:
         checkpoint = self._folder.open(partition) if self._folder else None
         head = checkpoint.head if checkpoint else Head()

@@ -98,6 +98,10 @@ class Source(Protocol):
 class Owner(Protocol):
     """The monitor's side of a rebalance."""
 
+    @property
+    def saves_models(self) -> bool:
+        """Whether a partition's models outlast its release."""
+
     def acquire(self, partition: str | None) -> Any:
         """Take over a partition, and return its saved position or None."""
 

@@ -72,15 +72,14 @@ def test_health_fails_while_the_broker_is_gone_and_no_record_of_a_log_cut_short_
     port, other = free_port(), kafka.create_topic(f"{group.topic}-cut")
     send(kafka, other, [(0, record) for record in readings(100, hosts=1)])
 
-    def reader(name, *flags, state):
+    def reader(name, *flags, state, lines=100):
         output = group.folder / f"{name}.jsonl"
         flags = *flags, "--output", output, f"--kafka=group.id={other}-{name}"
         worker = group.joined(*flags, "--checkpoint-every=0", state=state, source=group.url("-cut"))
-        worker.lines = lambda: output.read_text().count("\n")
-        wait_for(lambda: worker.lines() == 100)
+        wait_for(lambda: output.read_text().count("\n") == lines, 60)
         return worker
 
-    # The outage costs the first two their partition, and the third keeps it.
+    # The outage ends the sessions of the first two, and the third keeps its own.
     saving, stateless = reader("saving", state=True), reader("stateless", state=False)
     patient = reader("patient", "--kafka=session.timeout.ms=120000", state=False)
     whole = group.joined("--listen", port)
@@ -98,14 +97,48 @@ def test_health_fails_while_the_broker_is_gone_and_no_record_of_a_log_cut_short_
         kafka.start()
         send(kafka, other, [(0, record) for record in readings(120, hosts=1)])
 
-    for worker in saving, patient:
+    for worker in saving, stateless, patient:
         assert worker.wait(60) == 1
         assert "went back from offset 100 to 0" in worker.said()
-    wait_for(lambda: stateless.lines() == 220, 60)
+    stateless = reader("stateless", state=False, lines=220)
     wait_for(lambda: get(port)[0] == 200, 60, 0.2)
     group.feed(200)
     group.check()
     stop(whole, stateless)
+
+
+def test_without_state_a_lapsed_session_costs_no_model_and_repeats_no_record(group):
+    group.feed(300)
+    worker = group.joined("--checkpoint-every", "1h", state=False)
+    group.settle()
+    with frozen(worker):
+        wait_for(lambda: not group.members(), interval=0.2)
+        group.feed(200)
+    wait_for(lambda: worker.said().count("now reading") == 2)
+    group.feed(300)
+    group.check()
+    stop(worker)
+    assert group.output.messages == len(group.output.rows)
+    assert group.committed() == [800] * PARTITIONS
+
+
+@pytest.mark.parametrize("stays", [False, True])
+def test_without_state_a_lapsed_worker_goes_on_from_where_another_has_got_to(group, stays):
+    group.feed(300)
+    sleeper = group.joined("--checkpoint-every", "0", state=False)
+    wait_for(lambda: group.committed() == [300] * PARTITIONS, interval=0.2)
+    with frozen(sleeper):
+        other = group.joined("--checkpoint-every", "0", state=False)
+        group.feed(200)
+        wait_for(lambda: group.committed() == [500] * PARTITIONS, interval=0.2)
+        if not stays:
+            stop(other)
+    wait_for(lambda: sleeper.said().count("now reading") > 1)
+    assert sleeper.said().count("has moved") == PARTITIONS
+    group.feed(100)
+    group.settle()
+    stop(sleeper, other)
+    assert group.output.messages == len(group.output.rows)
 
 
 def test_health_fails_while_a_partition_gives_nothing_to_score(group):

@@ -67,6 +67,11 @@ class Group:
         }
         assert {at: tuple(map(row.get, fields)) for at, row in self.settle().items()} == expected
 
+    def members(self):
+        admin = self.kafka.admin()
+        [answer] = admin.describe_consumer_groups([f"streamnovelty-{self.topic}"]).values()
+        return answer.result(30).members
+
     def committed(self):
         request = ConsumerGroupTopicPartitions(f"streamnovelty-{self.topic}")
         admin = self.kafka.admin()
