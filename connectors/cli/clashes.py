@@ -1,6 +1,7 @@
 """Refuses a run that would write over something that it reads, or write twice to one place."""
 
 import os
+import re
 import stat
 import sys
 from collections.abc import Hashable, Mapping
@@ -9,6 +10,9 @@ from typing import IO, Any
 
 from streamnovelty.connectors.kafka.address import Address, is_kafka
 from streamnovelty.errors import SettingsError
+
+# A login gives away a URL that lacks its two slashes. One letter before the colon is a drive.
+_URL = re.compile(r"://|^[a-z][a-z0-9+.-]+:.*@", re.IGNORECASE)
 
 
 def check_clashes(
@@ -34,7 +38,7 @@ def check_clashes(
 
 def check_path(name: str, path: str | None) -> None:
     """Refuse a URL before it is taken for a file, whose errors would repeat its password."""
-    if path and "://" in path:
+    if path and _URL.search(path):
         raise SettingsError(
             f"{name} cannot be that URL: give a path or, for the source, --output or --rejects "
             "of run, kafka://HOST:PORT/TOPIC"

@@ -8,6 +8,8 @@ import pytest
     [
         "postgres://me:hunter2@127.0.0.1/scores",
         "jdbc:mysql://127.0.0.1/scores?password=hunter2",
+        "jdbc:oracle:thin:me/hunter2@127.0.0.1",
+        "kafka:/me:hunter2@127.0.0.1:1/scores",
         "kafkas://me:hunter2@127.0.0.1:1/scores",
         "kafka://me:hunter2@127.0.0.1:1/scores",
     ],
