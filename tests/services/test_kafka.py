@@ -1,5 +1,6 @@
 """The command against a real broker."""
 
+import json
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from urllib.request import urlopen
 import pytest
 from confluent_kafka import TopicPartition
 
+from tests.odd_values import odd_rows
 from tests.services.support.group import PARTITIONS, QUICK, stop
 from tests.services.support.topics import Reader, ending, send
 from tests.streams import json_lines, parse_lines, readings, start, watch
@@ -167,6 +169,22 @@ def test_the_message_key_can_be_the_key(group):
     ]
     [reject] = rejects.wait_for(1).values()
     assert (reject["id"], "@key" in reject["reason"]) == (900, True)
+    stop(worker)
+
+
+def test_odd_values_and_each_kind_of_message_are_read_as_in_python(group):
+    odd = [row | {"host": "odd"} for row in odd_rows(1)]
+    loads = [record["load"] for record in readings(200, hosts=1)]
+    plain = [{"measurement": "cpu", "host": "plain", "load": load} for load in loads]
+    points = [f"cpu,host=plain load={load!r}\n".encode() for load in loads[:100]]
+    prefixed = [b"\0\0\0\0\7" + json.dumps(record).encode() for record in plain[100:]]
+    send(group.kafka, group.topic, [(0, value) for value in [*odd, *points, *prefixed]])
+    worker = group.joined()
+    expected = watch(odd + plain, key="host").results
+    rows = group.output.wait_for(len(expected)).values()
+    assert [(row["score"], row.get("bad_values")) for row in rows] == [
+        (result.score, result.bad_values) for result in expected
+    ]
     stop(worker)
 
 
