@@ -79,11 +79,13 @@ def report_end(stats: Stats, key: str | None) -> None:
 def summarise(stats: Stats) -> str:
     counts = {
         "records": stats.records,
-        "in warm-up": stats.warming,
+        "in warm-up": stats.warming - stats.empty,
         "novel": stats.novel,
         "incidents": stats.incidents_opened,
         "refused": stats.rejects,
     }
+    if stats.empty:
+        counts["empty"] = stats.empty
     if stats.bad_values:
         counts["bad values"] = stats.bad_values
     if stats.models_dropped:

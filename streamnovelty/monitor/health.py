@@ -4,29 +4,29 @@ import logging
 from collections import deque
 from collections.abc import Collection
 
-from streamnovelty.monitor.ports import Reject, Result
+from streamnovelty.monitor.watch import Outcome
 
 log = logging.getLogger(__name__)
 
 RECENT, ENOUGH, BLIND_SHARE = 100, 20, 0.9
-"""A partition is blind when that share of its recent records was refused, if there are enough."""
+"""A partition is blind when that share of enough recent records was refused or empty."""
 
 
 class Health:
     def __init__(self) -> None:
-        self._refused: dict[str | None, deque[bool]] = {}
+        self._wasted: dict[str | None, deque[bool]] = {}
         self._problem: str | None = None
 
-    def count(self, partition: str | None, results: list[Result], rejects: list[Reject]) -> None:
-        """Take in one batch. Both lists are in the order of their ids."""
-        fates = [(result.id, False) for result in results[-RECENT:]]
-        fates += [(reject.id, True) for reject in rejects[-RECENT:]]
-        recent = self._refused.setdefault(partition, deque(maxlen=RECENT))
-        recent.extend(refused for _, refused in sorted(fates))
+    def count(self, partition: str | None, outcome: Outcome) -> None:
+        """Take in one batch."""
+        fates = [(result.id, result.id in outcome.empty) for result in outcome.results[-RECENT:]]
+        fates += [(reject.id, True) for reject in outcome.rejects[-RECENT:]]
+        recent = self._wasted.setdefault(partition, deque(maxlen=RECENT))
+        recent.extend(wasted for _, wasted in sorted(fates))
 
     def check(self, held: Collection[str | None], outage: str | None) -> str | None:
         """Return what is wrong with the source or the partitions `held`, and log any change."""
-        self._refused = {name: fates for name, fates in self._refused.items() if name in held}
+        self._wasted = {name: fates for name, fates in self._wasted.items() if name in held}
         problem = outage or self._blindness()
         if problem != self._problem:
             self._problem = problem
@@ -34,7 +34,8 @@ class Health:
         return problem
 
     def _blindness(self) -> str | None:
-        for partition, refused in self._refused.items():
-            if len(refused) >= ENOUGH and sum(refused) >= BLIND_SHARE * len(refused):
-                return f"nearly all recent records of {partition or 'the stream'} were refused"
+        for partition, wasted in self._wasted.items():
+            if len(wasted) >= ENOUGH and sum(wasted) >= BLIND_SHARE * len(wasted):
+                place = partition or "the stream"
+                return f"nearly all recent records of {place} were refused or empty"
         return None

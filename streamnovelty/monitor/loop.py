@@ -152,7 +152,7 @@ class Monitor:
         outcome = self._partitions.judge(batch)
         self._survey.review(outcome)
         self._outputs.write(outcome)
-        self._health.count(batch.partition, outcome.results, outcome.rejects)
+        self._health.count(batch.partition, outcome)
         self._refusals.note_values(outcome.spoilt, outcome.retyped)
         self.stats.bad_values = self._refusals.bad_values
         self._refusals.count(outcome.rejects, outcome.results, resumed)

@@ -51,6 +51,7 @@ class Outputs:
         stats.rejects += len(outcome.rejects)
         stats.novel += outcome.novel
         stats.warming += outcome.warming
+        stats.empty += len(outcome.empty)
 
     def announce(self, alert: Alert) -> None:
         self._stats.incidents_opened += alert.status == "open"

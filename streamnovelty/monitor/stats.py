@@ -14,7 +14,8 @@ class Stats:
     records: int = 0
     """Records scored, warm-up included."""
     warming: int = 0
-    """Those of them that met a model still warming up."""
+    """Those of them that got no score, since their model was warming up or they were `empty`."""
+    empty: int = 0
     rejects: int = 0
     bad_values: int = 0
     """Values left out of records that were judged without them."""

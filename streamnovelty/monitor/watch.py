@@ -16,7 +16,7 @@ from streamnovelty.novelty.results import Assessment
 from streamnovelty.schema.names import Columns, Names
 from streamnovelty.schema.roles import Roles
 from streamnovelty.schema.times import AmbiguousDate
-from streamnovelty.schema.types import why_unused
+from streamnovelty.schema.types import is_empty, why_unused
 
 # Which fields are watched is said again after so many records, and then ever less often.
 _COVERAGE_FIRST, _COVERAGE_EVERY = 128, 4096
@@ -81,6 +81,8 @@ class Outcome:
     """Each with the id of the record that caused it."""
     novel: int = 0
     warming: int = 0
+    empty: set[int] = field(default_factory=set)
+    """The ids of the results that have no score because their records have no value."""
     spoilt: list[Result] = field(default_factory=list)
     """The results that have bad values."""
     retyped: list[tuple[Result, str]] = field(default_factory=list)
@@ -127,7 +129,7 @@ class Watch:
                 columns = tuple(column[error.row + 1 :] for column in columns)
                 reject = refuse(ids[error.row], records[error.row], error, self.partition)
                 outcome.rejects.append(reject)
-            self._report(ids, times, assessments, outcome)
+            self._report(ids, features, times, assessments, outcome)
             outcome.records += records[: len(assessments)]
             if assessments and self.scored >= self._coverage_at:
                 latest = features[len(assessments) - 1]
@@ -192,11 +194,16 @@ class Watch:
         return tuple(map(list, zip(*rows, strict=True)))
 
     def _report(
-        self, ids: list[int], times: list[Any], assessments: list[Assessment], outcome: Outcome
+        self,
+        ids: list[int],
+        features: list[Record],
+        times: list[Any],
+        assessments: list[Assessment],
+        outcome: Outcome,
     ) -> None:
         key, partition, add = self.key, self.partition, outcome.results.append
         self.scored += len(assessments)
-        for id, time, found in zip(ids, times, assessments, strict=False):
+        for id, record, time, found in zip(ids, features, times, assessments, strict=False):
             result = Result(
                 id, key, time, found.score, found.lof, found.local, found.p_value,
                 found.novel, False, found.label, partition, found.explanation,
@@ -205,6 +212,8 @@ class Watch:
                 result.score = result.lof = result.local = result.p_value = None
                 result.incident = self.incident.alert.incident if self.incident else None
                 outcome.warming += 1
+                if is_empty(record):
+                    outcome.empty.add(id)
             else:
                 result.evidence = found.evidence
                 outcome.novel += found.novel

@@ -175,6 +175,11 @@ class Schema:
         return self._mark
 
 
+def is_empty(record: Mapping[Any, Any]) -> bool:
+    """Whether a record holds nothing but gaps and dates."""
+    return all(type(v) is str and (v in PLACEHOLDERS or is_date(v)) for _, v in flatten(record))
+
+
 def why_unused(record: Mapping[Any, Any], held: Collection[str]) -> dict[str, str | None]:
     """Why each field of a record that is not among those `held` has no value, or None if it has."""
     reasons: dict[str, str | None] = {}

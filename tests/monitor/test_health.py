@@ -4,6 +4,8 @@ from streamnovelty.monitor import Monitor, loop
 from tests.streams import Script, readings, watch
 
 GOOD, BAD = readings(300, hosts=1), [{"load": 1.0}]
+EMPTY = [{"host": "h0", "load": gap} for gap in (None, float("nan"), "NA", "-", {})]
+BLIND = "nearly all recent records of the stream were refused or empty"
 
 
 @pytest.mark.parametrize("sizes", [(1,), (7, 130), (5000,)])
@@ -15,11 +17,15 @@ GOOD, BAD = readings(300, hosts=1), [{"load": 1.0}]
         ((BAD * 19 + GOOD[:1]) * 10, True),
         ((BAD * 4 + GOOD[:1]) * 40, False),
         (BAD * 500 + GOOD[:11], False),
+        (EMPTY * 17, False),
+        (EMPTY * 18, True),
+        ((EMPTY + BAD * 5) * 9, True),
+        ([{"host": f"new{n}", "load": 1.0} for n in range(200)], False),
     ],
 )
-def test_a_stream_is_blind_while_nearly_all_recent_records_are_refused(sizes, ending, blind):
+def test_a_stream_is_blind_while_nearly_all_recent_records_give_nothing(sizes, ending, blind):
     problem = watch(Script(GOOD + ending, sizes), key="host").stats.problem
-    assert problem == ("nearly all recent records of the stream were refused" if blind else None)
+    assert problem == (BLIND if blind else None)
 
 
 def test_an_outage_is_shown_and_logged_as_it_comes_and_goes(monkeypatch, caplog):

@@ -64,6 +64,13 @@ def test_input_that_is_nearly_all_refused_fails(command):
     assert "50 of 51 records were refused" in result.stderr
 
 
+def test_a_stream_that_has_run_empty_does_not_pass_for_warming_up(command):
+    result = command("run", '{"load": 1}\n' * 100 + '{"load": null}\n' * 200)
+    assert "unhealthy: nearly all recent records" in result.stderr
+    assert "in warm-up: 64," in result.stderr
+    assert "empty: 200" in result.stderr
+
+
 @pytest.mark.parametrize("flag", ["key", "time", "label", "ignore"])
 def test_a_misspelt_column_stops_a_table_before_any_output(command, flag):
     result = command(f"run --{flag} hots", table(readings(5, hosts=1)), status=2)
