@@ -18,6 +18,7 @@ from streamnovelty.features.tables import as_batch, beside, cut, length
 from streamnovelty.kernels.compile import Array
 from streamnovelty.novelty.alarm import Span, budget
 from streamnovelty.novelty.explanation import explain
+from streamnovelty.novelty.parameters import WARM_UP
 from streamnovelty.novelty.results import Assessment, Explanation
 from streamnovelty.novelty.state import VERDICT
 from streamnovelty.schema.types import Notes, warn_of
@@ -154,6 +155,12 @@ class NoveltyDetector(Detector):
     def unwatched(self) -> dict[Any, str]:
         """Those of the `fields` that cannot make a record novel at present, and why."""
         return self._intake.unwatched()
+
+    @property
+    @reads
+    def ready(self) -> bool:
+        """Whether warm-up is over."""
+        return self._intake.model.seen >= WARM_UP
 
     @property
     @reads

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, Self
 
 from streamnovelty.detectors.novelty import NoveltyDetector
-from streamnovelty.errors import InputError, RecordError, StateError
+from streamnovelty.errors import InputError, RecordError, SettingsError, StateError
 from streamnovelty.monitor.incidents import Incident
 from streamnovelty.monitor.ports import Alert, Ending, Record, Reject, Result
 from streamnovelty.monitor.refusals import refuse
@@ -33,6 +33,11 @@ class Plan:
     @classmethod
     def of(cls, detector: NoveltyDetector | None, names: Names, time_format: str | None) -> Self:
         template = NoveltyDetector() if detector is None else detector
+        if template.frozen and not template.ready:
+            raise SettingsError(
+                "the model is frozen during its warm-up, so it would never score; "
+                "let it learn more records first"
+            )
         return cls(template, Columns(names, template.fields), time_format)
 
     @property

@@ -1,5 +1,7 @@
 import pytest
 
+from streamnovelty import NoveltyDetector
+from streamnovelty.errors import SettingsError
 from streamnovelty.monitor import Monitor, loop
 from tests.streams import Script, readings, watch
 
@@ -26,6 +28,21 @@ BLIND = "nearly all recent records of the stream were refused or empty"
 def test_a_stream_is_blind_while_nearly_all_recent_records_give_nothing(sizes, ending, blind):
     problem = watch(Script(GOOD + ending, sizes), key="host").stats.problem
     assert problem == (BLIND if blind else None)
+
+
+def test_a_frozen_model_is_refused_exactly_while_it_could_never_score():
+    detector, refused = NoveltyDetector(), 0
+    for record in GOOD[:80]:
+        detector.freeze()
+        if detector.assess_one(record).ready:
+            assert watch([record], detector).results[0].score is not None
+        else:
+            refused += 1
+            with pytest.raises(SettingsError, match="frozen during its warm-up"):
+                Monitor([record], detector)
+        detector.freeze(False)
+        detector.learn_one(record)
+    assert 0 < refused < 80
 
 
 def test_an_outage_is_shown_and_logged_as_it_comes_and_goes(monkeypatch, caplog):
