@@ -169,6 +169,27 @@ def test_copies_go_on_as_the_original_does(kind, window, learnt, tmp_path):
     assert detector.clone().n_samples == 0
 
 
+@every_detector
+def test_a_pickle_of_an_earlier_release_says_what_to_do(kind, monkeypatch):
+    monkeypatch.setattr(kind, "__getstate__", lambda self: {"window": self.window})
+    with pytest.raises(StateError, match="earlier release"):
+        pickle.loads(pickle.dumps(kind()))
+
+
+def test_a_saved_model_can_be_given_a_kernel_of_the_users():
+    """The way to bring over a model that only pickle could hold."""
+
+    def kernel(a, b):
+        return float(np.exp(-((a - b) ** 2).sum()))
+
+    plain, own = LocalKNFST(5), LocalKNFST(5, kernel=kernel)
+    plain.learn_many(POINTS[:30])
+    own.learn_many(POINTS[:30])
+    state = plain.to_state()
+    state["parameters"]["kernel"] = kernel
+    assert LocalKNFST.from_state(state).score_one(POINTS[30]) == own.score_one(POINTS[30])
+
+
 def test_built_in_local_models_are_saved_and_code_is_not(tmp_path):
     LocalKNFST(one_class=GPVariance(0.5)).save(tmp_path / "model")
     with pytest.raises(StateError, match="kernel is your own code"):
