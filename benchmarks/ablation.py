@@ -19,9 +19,9 @@ from benchmarks.tables import print_table
 from streamnovelty.novelty import evidence, members, parameters
 
 
-def without(name, index):
-    """The change that sets one entry of a parameter's tuple to 0."""
-    return lambda p: {name: tuple(0.0 if i == index else v for i, v in enumerate(getattr(p, name)))}
+def without(name, index, off=0.0):
+    """The change that sets one entry of a parameter's tuple to `off`."""
+    return lambda p: {name: tuple(off if i == index else v for i, v in enumerate(getattr(p, name)))}
 
 
 VARIANTS = {
@@ -32,13 +32,14 @@ VARIANTS = {
     "No local variance": without("caps", members.VARIANCE),
     "No residual": without("caps", members.RESIDUAL),
     "No volatility": without("caps", members.VOLATILITY),
-    "No charts of values": without("chart_gains", evidence.VALUE),
-    "No charts of activity": without("chart_gains", evidence.ACTIVITY),
-    "No charts of adjusted values": without("chart_gains", evidence.ADJUSTED),
-    "No chart of surprise": without("chart_gains", evidence.SURPRISE),
+    "No charts of values": without("least_errors", evidence.VALUE, 1e9),
+    "No charts of activity": without("least_errors", evidence.ACTIVITY, 1e9),
+    "No charts of adjusted values": without("least_errors", evidence.ADJUSTED, 1e9),
+    "No least error": {"least_errors": (0.0, 0.0, 0.0)},
     "No test for the return": {"refutation": math.inf},
+    "No probation": {"probation": 1.0},
     "No recurrence": {"odd": math.inf},
-    "No drift": {"drift_share": 0.0},
+    "No drift": {"sudden": 0.0},
     "No thinning": {"thinning": 1.0},
     "No leak": {"leak": 0.0},
 }

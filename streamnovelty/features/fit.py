@@ -71,7 +71,7 @@ def has_moved(old: Scale, new: Scale) -> bool:
         and np.array_equal(old.axes["source"], new.axes["source"])
         and np.array_equal(old.categories["stop"], new.categories["stop"])
         and np.array_equal(old.categories["source"], new.categories["source"])
-        and np.array_equal(old.levels[["code", "axis"]], new.levels[["code", "axis"]])
+        and all(np.array_equal(old.levels[name], new.levels[name]) for name in ("code", "axis"))
         and np.array_equal(old.axes["gain"] > 0, new.axes["gain"] > 0)
         and np.array_equal(old.axes["jump"] < 0, new.axes["jump"] < 0)
     ):

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnovelty.kernels.compile import Array, inline, inner
-from streamnovelty.novelty import quarantine
-from streamnovelty.novelty.calibration import rank
-from streamnovelty.novelty.members import DISTANCE
+from streamnovelty.novelty import charts, quarantine
 from streamnovelty.novelty.parameters import LONE_RUN, Parameters
 from streamnovelty.novelty.quarantine import NO_PATTERN
 from streamnovelty.novelty.state import EPISODE, Batch, State
@@ -32,16 +30,18 @@ def hold(
     shifted = in_episode and stirring and not trusted
     if shifted:
         quarantine.withhold_onset(held, progress.pattern)
+    if shifted or charts.any_on_probation(state.charts):
         residual.discard(state.residuals)
     elif verdict.surprise <= p.extreme or trusted:
         residual.accumulate(state.residuals, batch.work, p.winsor)
 
     # A long run of mild suspects that raises no alarm is drift, which the reference must follow.
-    is_outlier = progress.run > 0 and (in_episode or progress.run <= LONE_RUN)
+    is_outlier = verdict.own + verdict.recurrence > p.suspect
+    is_outlier &= in_episode or progress.run <= LONE_RUN
     suspect = shifted or (is_outlier and not trusted)
     pattern = progress.pattern if suspect and in_episode else NO_PATTERN
-    # Suspects that a slow signal brings one after another are not separate occasions.
-    witness = suspect and progress.run == 1 and not residual.is_slow(state.residuals, batch.work)
+    is_odd = verdict.own > state.odd and verdict.serial < 1 and not trusted
+    witness = is_odd and (suspect or progress.run == 0)
 
     at = held.size[0]
     held.size[0] += 1
@@ -50,7 +50,7 @@ def hold(
     entry.label, entry.elapsed, entry.pattern = arrival.label, elapsed, pattern
     entry.surprise, entry.run, entry.reviewed = verdict.surprise, min(progress.run, 2**30), False
     entry.stirring, entry.shifted, entry.suspect = stirring, shifted, suspect
-    entry.trusted, entry.witness, entry.trust = trusted, witness, _trust(state, verdict.raw)
+    entry.trusted, entry.witness, entry.trust = trusted, witness, _trust(verdict.distance)
     _copy(verdict.raw, entry.raw)
     _copy(batch.rows[i], held.rows[at])
     _copy(point, held.points[at])
@@ -58,11 +58,9 @@ def hold(
 
 
 @inline
-def _trust(state: State, raw: Array) -> float:
+def _trust(distance_surprise: float) -> float:
     """The most typical 30% of records vouch in full, and the least typical tenth not at all."""
-    count = state.calibration.tails[DISTANCE].count
-    share = rank(state.calibration, DISTANCE, raw[DISTANCE]) / (count + 1)
-    return float(min(max((0.9 - share) / 0.6, 0.0), 1.0))
+    return float(min(max((10.0**-distance_surprise - 0.1) / 0.6, 0.0), 1.0))
 
 
 @inline
@@ -80,22 +78,27 @@ class Review(NamedTuple):
 
 
 class Admission:
-    """`patterns` holds the records and the seconds that each pattern in quarantine has had."""
-
     def __init__(self, parameters: Parameters) -> None:
         self._p = parameters
         self._tokens = _MOST_TOKENS
-        self.patterns: dict[int, tuple[float, float]] = {}
+        self._patterns: dict[int, tuple[float, float]] = {}
 
     def review(
-        self, entries: Array, settled: int, seen: int, window: int, capacity: int, may_adapt: bool
+        self,
+        entries: Array,
+        settled: int,
+        seen: int,
+        wait: float,
+        window: int,
+        capacity: int,
+        may_adapt: bool,
     ) -> Review:
         """Judge the first `settled` entries. The others wait on a shift that is still stirring."""
         p, suspect, surprise = self._p, entries["suspect"], entries["surprise"]
         fresh = ~entries["reviewed"]
         fresh[settled:] = False
         calibrating = fresh & (surprise <= p.extreme) & ~entries["shifted"]
-        admitted = fresh & ~suspect
+        admitted = fresh & ~suspect & ~entries["witness"]
         entries["reviewed"][:settled] = True
         # A young calibration underestimates its tail more often, and must be able to learn that.
         earned = np.count_nonzero(fresh) * max(p.leak, 3 / seen)
@@ -110,14 +113,22 @@ class Admission:
             self._count(entries[joined])
 
         age = seen - entries["number"]
-        admitted |= entries["reviewed"] & ~in_pattern & (age > min(p.wait, seen / 4))
+        admitted |= entries["reviewed"] & ~in_pattern & (age > wait)
         kept = ~admitted & (age <= p.thinning * window)
         if (excess := np.count_nonzero(kept[:settled]) - capacity) > 0:
             kept[np.flatnonzero(kept)[:excess]] = False
-        if self.patterns and (in_pattern & ~kept).any():
+        if self._patterns and (in_pattern & ~kept).any():
             left = set(entries["pattern"][kept].tolist())
-            self.patterns = {key: size for key, size in self.patterns.items() if key in left}
+            self._patterns = {key: size for key, size in self._patterns.items() if key in left}
         return Review(calibrating, admitted, kept)
+
+    def lasted(self, pattern: int) -> tuple[float, float]:
+        """The records and the seconds that a pattern in quarantine has had."""
+        return self._patterns.get(pattern, (0.0, 0.0))
+
+    def forget(self, patterns: Array) -> None:
+        for pattern in set(patterns.tolist()):
+            self._patterns.pop(pattern, None)
 
     def thinned(self, entries: Array) -> Array:
         """Which of them a full reference takes: a share that no period can alias with."""
@@ -137,13 +148,13 @@ class Admission:
     def _count(self, members: Array) -> None:
         for pattern in np.unique(members["pattern"]).tolist():
             elapsed = members["elapsed"][members["pattern"] == pattern]
-            records, seconds = self.patterns.get(pattern, (0.0, 0.0))
-            self.patterns[pattern] = records + len(elapsed), seconds + float(elapsed.sum())
+            records, seconds = self.lasted(pattern)
+            self._patterns[pattern] = records + len(elapsed), seconds + float(elapsed.sum())
 
     def to_state(self) -> dict[str, Any]:
-        patterns = [[pattern, *size] for pattern, size in self.patterns.items()]
+        patterns = [[pattern, *size] for pattern, size in self._patterns.items()]
         return {"tokens": self._tokens, "patterns": patterns}
 
     def restore(self, state: dict[str, Any]) -> None:
         self._tokens = float(np.clip(np.nan_to_num(float(state["tokens"])), 0, _MOST_TOKENS))
-        self.patterns = {int(key): (float(n), float(s)) for key, n, s in state["patterns"]}
+        self._patterns = {int(key): (float(n), float(s)) for key, n, s in state["patterns"]}

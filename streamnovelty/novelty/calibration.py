@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnovelty.kernels.compile import Array, entry, inline, inner, record
-from streamnovelty.novelty.members import BY_CLASS, DISTANCE, MEMBERS, VOLATILITY
+from streamnovelty.novelty.members import BY_CLASS, DISTANCE, MEMBERS, SUM, VOLATILITY
 from streamnovelty.novelty.parameters import Parameters
 
 # Raw scores are compared as log(_OFFSET + raw): about linear near a usual move, and log beyond.
@@ -27,8 +27,8 @@ _DECADES_BELIEVED = 0.7
 _FEWEST_BY_CLASS = 48
 # With known classes the local model ranks best, so the other members start this far behind.
 _CLASS_HANDICAP = 2.0
-# Volatility counts as far as some signal's lag-one autocorrelation is above this.
-_LEAST_MEMORY = 0.3
+# A run is taken to last at most this many times as long as it has.
+_RUN_AHEAD = 4.0
 
 TAIL = record(
     count="i8",
@@ -90,34 +90,46 @@ def surprise(
 
 @inner
 def combine(
-    calibration: Calibration, raw: Array, memory: float, p: Parameters
+    calibration: Calibration, raw: Array, serial: float, run: int, p: Parameters
 ) -> tuple[float, float, float]:
-    """The record's surprise, the members' weighted mean, and its evidence for an incident.
+    """The record's own surprise, its evidence for an incident, and its distance's surprise.
 
-    The mean ranks mild records best, and one member alone may know a gross one. `memory` is the
-    highest autocorrelation of a signal. High scores that come in runs make fewer incidents than
-    their number, so they are stronger evidence than their surprise.
+    The members' mean ranks mild records best, and one member alone may know a gross one.
+    Volatility counts as far as the stream is `serial`. High scores that come in runs make fewer
+    incidents than their number, so after a `run` of suspects they are stronger evidence.
     """
     # The local members show a heavy tail only far out. The neighbour distance shows it at once.
-    distance = calibration.tails[DISTANCE]
-    heaviness = distance.typical_spread * distance.count / (distance.count + _HALF_BELIEVED)
-    least_spread = max(p.heavy_tail * heaviness, p.least_spread)
-    highest = evidence = total = weights = 0.0
+    tail = calibration.tails[DISTANCE]
+    heaviness = tail.typical_spread * tail.count / (tail.count + _HALF_BELIEVED)
+    least_spread = max(p.heavy_tail * heaviness**2, p.least_spread)
+    highest = evidence = total = weights = distance = 0.0
     for member in range(BY_CLASS):
-        say = min(max(2 * (memory - _LEAST_MEMORY), 0.0), 1.0) if member == VOLATILITY else 1.0
-        say *= not math.isnan(raw[member])
+        say = (serial if member == VOLATILITY else 1.0) * (not math.isnan(raw[member]))
         own, cap = say * surprise(calibration, member, raw[member], least_spread), p.caps[member]
         weight = p.weights[member] if cap > 0 else 0.0
         total, weights = total + weight * min(own, cap), weights + weight * say
-        highest = max(highest, min(own, cap))
-        evidence = max(evidence, min(own + math.log10(calibration.tails[member].run_length), cap))
-    mean = consensus = total / weights
-    handicap = p.handicap
+        highest, distance = max(highest, min(own, cap)), own if member == DISTANCE else distance
+        run_length = min(calibration.tails[member].run_length, 1 + _RUN_AHEAD * run)
+        evidence = max(evidence, min(own + math.log10(run_length), cap))
+    consensus, handicap = total / weights, p.handicap
     if calibration.by_class and not math.isnan(raw[BY_CLASS]):
         consensus = surprise(calibration, BY_CLASS, raw[BY_CLASS], least_spread)
         handicap += _CLASS_HANDICAP
     own = max(consensus, highest - handicap)
-    return own, min(mean, p.most_added), max(own, evidence - handicap)
+    return own, max(own, evidence - handicap), distance
+
+
+@inline
+def surprise_of_sum(calibration: Calibration, value: np.float32) -> float:
+    """A sum of surprises is none, as its terms depend on each other. Its rank makes it one.
+
+    Past the ranks it counts in full, since each term has had its own tail fitted.
+    """
+    tail = calibration.tails[SUM]
+    if tail.count < _FEWEST:
+        return float(value)
+    start = _start(calibration.ordered[SUM], tail)
+    return surprise(calibration, SUM, min(value, start), 1.0) + max(float(value - start), 0.0)
 
 
 @inline

@@ -19,6 +19,8 @@ _OTHER_MODE = 3.0
 # Below this many deviations an average is ordinary, and its surprise is not worked out.
 _ORDINARY = 2.0
 _LONGEST_WAIT = 400
+# With no degree of freedom beyond those measured, a young chart could never raise an alarm.
+_PRIOR_FREEDOM = 1.0
 
 _EACH = ("f8", len(SPANS))
 CHART = record(
@@ -26,6 +28,7 @@ CHART = record(
     deviation="f8",
     count="f8",  # values learnt
     alarmed="?",
+    probation="f8",  # records still to come before it learns again
     average=_EACH,  # of the standardised values
     error=_EACH,  # the standard error of each average; 0 until it is known
     freedom=_EACH,
@@ -55,16 +58,16 @@ _longest_wait = inline(longest_wait)
 
 @inline
 def standardised(chart: np.record, value: float, predicted: float) -> float:
-    """`predicted` is NaN unless the record's neighbours may be of a mode that the chart lacks."""
+    """The reference may hold a mode that the chart lacks. `predicted` is by the neighbours."""
     in_other_mode = abs(predicted - chart.level) > _OTHER_MODE * chart.deviation
     return float((value - (predicted if in_other_mode else chart.level)) / chart.deviation)
 
 
 @inline
 def chart_surprise(
-    chart: np.record, z: float, gain: float, one_sided: bool, p: Parameters, advance: bool
+    chart: np.record, z: float, least_error: float, p: Parameters, advance: bool
 ) -> float:
-    """Of the averages with `z` taken in. A `gain` below 1 makes the chart duller."""
+    """Of the averages with `z` taken in. `least_error` is added to their standard errors."""
     clipped, highest, refuted = min(max(z, -p.clip), p.clip), 0.0, 0.0
     for i in range(len(SPANS)):
         average, error, doubt = chart.average[i], chart.error[i], 0.0
@@ -76,7 +79,7 @@ def chart_surprise(
             if doubt > p.refutation or refuted * average > 0:
                 refuted, average, doubt = average, 0.0, 0.0
         average += (clipped - average) / SPANS[i]
-        errors = gain * (average if one_sided else abs(average)) / error if error > 0 else 0.0
+        errors = abs(average) / math.sqrt(error**2 + least_error**2) if error > 0 else 0.0
         if errors > _ORDINARY:
             highest = max(highest, t_surprise(errors, chart.freedom[i]))
         if advance:
@@ -98,7 +101,10 @@ def learn(
     """`own` is the chart's surprise, and `evidence` the same allowing for how many there are."""
     level = p.stirring if chart.alarmed else p.alarm
     chart.alarmed = evidence > level and not trusted
-    if chart.alarmed:
+    chart.probation = (
+        p.probation if chart.alarmed else max(chart.probation - 1, 0.0) * (not trusted)
+    )
+    if chart.probation:
         _forget_pending(chart)
         return
     z = min(max(z, -p.winsor), p.winsor)
@@ -118,14 +124,23 @@ def learn(
         _take_in_pending(chart, p)
 
 
+@inline
+def any_on_probation(charts: Array) -> bool:
+    for chart in charts:  # noqa: SIM110 (numba has no generator expressions)
+        if chart.probation:
+            return True
+    return False
+
+
 @inner
 def _take_in_pending(chart: np.record, p: Parameters) -> None:
     block = chart.pending
     chart.count += block
-    weight, shift = block / max(min(chart.count, p.memory / 2), block), chart.sums[0] / block
+    weight, shift = block / max(min(chart.count / 2, p.memory / 2), block), chart.sums[0] / block
     variance = 1 - weight + weight * (chart.sums[1] / block - weight * shift * shift)
     chart.level += weight * shift * chart.deviation
-    chart.deviation = max(chart.deviation * math.sqrt(max(variance, 0.1)), 1e-300)
+    growth = max(variance, 0.1)
+    chart.deviation = max(chart.deviation * math.sqrt(growth), 1e-300)
 
     weight = min(block / min(chart.count / 2, p.memory), 1.0)
     records = 1.5 * block / weight
@@ -134,7 +149,11 @@ def _take_in_pending(chart: np.record, p: Parameters) -> None:
         news = latest, latest * latest, latest * (moments[4] or latest), chart.powers[i, 1] / block
         for j in range(4):
             moments[j] += weight * (news[j] - moments[j])
-        moments[4], white = latest, 1 / (2 * SPANS[i] - 1)
+        # All is kept in today's deviation, or the first guess at it would weigh on for long.
+        moments[4], white = latest / growth, 1 / (2 * SPANS[i] - 1)
+        for j in range(4):
+            moments[j] /= growth * growth if j else growth
+        chart.average[i] /= math.sqrt(growth)
         variance = max(moments[0], white / 2)
         chart.error[i] = math.sqrt(variance)
         # Satterthwaite's degrees of freedom, from how much the blocks' variances differ.
@@ -143,7 +162,7 @@ def _take_in_pending(chart: np.record, p: Parameters) -> None:
         known = min(2 * square / unrest / REVIEW_EVERY, 2 * white / variance, 0.5 / SPANS[i])
         # Those of the t distribution that has the averages' kurtosis.
         tailed = 4 + 6 / max(moments[3] / variance**2 - 3, 1e-3)
-        chart.freedom[i] = 1 / (1 / max(known * records, 1.0) + 1 / tailed)
+        chart.freedom[i] = _PRIOR_FREEDOM + 1 / (1 / max(known * records, 1.0) + 1 / tailed)
     _forget_pending(chart)
 
 

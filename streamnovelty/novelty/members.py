@@ -15,8 +15,9 @@ from streamnovelty.scores.members import number_classes
 from streamnovelty.scores.models import fit, null_space_distance, variance, workspace
 from streamnovelty.scores.similarity import RBF, fill_system
 
-MEMBERS = 6
-DISTANCE, LOF, VARIANCE, RESIDUAL, VOLATILITY, BY_CLASS = range(MEMBERS)
+MEMBERS = 7
+# The last is the sum of all the evidence, which is calibrated like the scores that it is made of.
+DISTANCE, LOF, VARIANCE, RESIDUAL, VOLATILITY, BY_CLASS, SUM = range(MEMBERS)
 
 LOF_NEIGHBORS, NEIGHBORS, NEAREST_KEPT = 20, 50, 3
 _MODEL_SIZE, _MODEL_NOISE = 20, 0.003

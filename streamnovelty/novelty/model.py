@@ -53,6 +53,7 @@ class Model:
     def __init__(self, settings: Settings, fields: Fields, parameters: Parameters) -> None:
         self.fields, self._p = fields, parameters
         self.window = settings.limit or USUAL_WINDOW
+        self._mature_size = min(self.window, USUAL_WINDOW)
         self._keeps_all = not (settings.limit or settings.duration)
         self.reference = Reference(settings, fields, parameters.rare_share)
         self.statistics, self._admission = Statistics(parameters), Admission(parameters)
@@ -82,6 +83,17 @@ class Model:
     def in_episode(self) -> bool:
         return bool(self._alarms["open"][EPISODE])
 
+    @property
+    def _reviewed(self) -> int:
+        """The count of records at the last review, which no batching changes."""
+        return int(self._progress[0].seen) // self._every * self._every
+
+    @property
+    def _wait(self) -> float:
+        """As long as the stream since the reference matured, so that all of that is compared."""
+        since_mature = max(self._reviewed - self._mature_size, self._reviewed / 4)
+        return float(max(min(self._p.wait, len(self.reference), since_mature), 1))
+
     def configure(self, budget: tuple[float, float], adapt_after: tuple[float, float]) -> None:
         self._budget, self._adapt_after, self._state = budget, adapt_after, None
 
@@ -108,9 +120,9 @@ class Model:
 
     def review(self, fields_changed: bool) -> None:
         """Call once `until_review` records have been learnt, and their verdicts explained."""
-        self._review_quarantine(self._settled())
+        self._review_quarantine(self._settled(), self._wait)
         pattern = int(self._progress["pattern"][0])
-        records, seconds = self._admission.patterns.get(pattern, (0, 0))
+        records, seconds = self._admission.lasted(pattern)
         most_records, most_seconds = self._adapt_after
         if most_records == math.inf > most_seconds and not self._progress[0].interval > 0:
             most_records = self.window
@@ -124,10 +136,12 @@ class Model:
 
     def settle(self) -> None:
         """Review now, as no more records will come. A window of all adopts its suspects too."""
-        self._review_quarantine(self.quarantine.size.item())
+        self._review_quarantine(self.quarantine.size.item(), 0)
         self._follow_reference(False)
         if self._keeps_all and self.quarantine.size.item():
             self.adopt(np.ones(self.quarantine.size.item(), bool))
+        elif self._keeps_all:
+            self.forget_evidence()
 
     def adopt(self, members: Array) -> None:
         """Make these entries of the quarantine normal, and close the incident that they are.
@@ -137,8 +151,7 @@ class Model:
         """
         entries, rows = (array[members] for array in self.quarantine.held()[:2])
         self.quarantine.keep(~members)
-        for pattern in set(entries["pattern"].tolist()):
-            self._admission.patterns.pop(pattern, None)
+        self._admission.forget(entries["pattern"])
         is_relearnt = np.arange(len(entries)) % 2 == 1
         is_relearnt[: -2 * _MOST_RELEARNT] = False
         entries["trust"], reports = 1, self._alarms[INCIDENT].open
@@ -150,7 +163,7 @@ class Model:
         numbers = entries["number"][-2 * WARM_UP :]
         is_lasting = len(numbers) == 2 * WARM_UP and numbers[0] > self.seen - 3 * WARM_UP
         if is_lasting and self.reference.space and not self._keeps_all:
-            self.statistics, self._progress["era"] = Statistics(self._p), entries["number"][0]
+            self.statistics = Statistics(self._p)
             self.statistics.follow_scale(self.reference.space.scale, self.fields)
             self.statistics.centre_on(rows[is_relearnt])
         self.relearn(rows[is_relearnt], entries[is_relearnt])
@@ -170,7 +183,7 @@ class Model:
             else:
                 self._prepare(len(block), self.fields.width)
                 self._run(self._batch(block, arrivals[part]), TRUST)
-                self._review_quarantine(self.quarantine.size.item())
+                self._review_quarantine(self.quarantine.size.item(), self._wait)
             self.seen = int(self._progress[0].seen)
             self._follow_reference(False)
         if pace[0]["intervals"]:
@@ -184,7 +197,8 @@ class Model:
 
     def forget_evidence(self) -> None:
         self._alarms[:] = 0
-        self.statistics.charts["average"] = self.statistics.charts["alarmed"] = 0
+        for name in ("average", "alarmed", "probation"):
+            self.statistics.charts[name] = 0
         for name in ("alarming", "run", "shift", "peak", "adapted"):
             self._progress[name] = 0
 
@@ -236,10 +250,13 @@ class Model:
         assert space is not None
         room = min(coming, _PATIENCE * REVIEW_EVERY) + self.until_review
         self.quarantine = self.quarantine.with_room(room, width)
+        # A young reference needs every record, so only suspects wait and bear witness.
+        is_mature = self._reviewed >= self._mature_size
+        odd = self._p.odd if is_mature else max(self._p.odd, self._p.suspect)
         self._state = State(
             self._p, self._progress, self._alarms, statistics.calibration, statistics.residuals,
             statistics.charts, self.quarantine, self.reference.records.notes, space.offset,
-            self.window, self._budget,
+            len(self.reference), self._wait, odd, self._budget,
         )  # fmt: skip
         self._single = self._batch(np.zeros((1, 0)), np.zeros(1, ARRIVAL))
         self._row = b""
@@ -262,7 +279,7 @@ class Model:
         is_settled |= entries["number"] < self.seen - longest_wait(self.seen)
         return int(np.flatnonzero(is_settled).max(initial=-1)) + 1
 
-    def _review_quarantine(self, settled: int) -> None:
+    def _review_quarantine(self, settled: int, wait: float) -> None:
         (entries, rows, _), reference = self.quarantine.held(), self.reference
         self._state = None
         if not len(entries):
@@ -272,7 +289,7 @@ class Model:
         may_adapt = min(most_records, most_seconds) < math.inf
         seen = max(self.seen, 1)
         review = self._admission.review(
-            entries, settled, seen, self.window, int(capacity), may_adapt
+            entries, settled, seen, wait, self.window, int(capacity), may_adapt
         )
         self.statistics.observe(entries["raw"][review.calibrating])
         admitted = np.flatnonzero(review.admitted)

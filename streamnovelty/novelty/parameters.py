@@ -18,8 +18,9 @@ class Parameters(NamedTuple):
     """Trust that the neighbour distance averages over, so no small cluster vouches for itself."""
     small_cluster: float = 4.0
     """Neighbours this many times nearer than the rest are a cluster of their own."""
-    drift_share: float = 0.75
-    """The most of a residual that its recent past may explain. A ramp must show in the end."""
+    far_neighbors: float = 8.0
+    """Once the neighbours' squared distance is this many usual squared residuals, the prediction is
+    vague and the residual is discounted. So the edge of the data hides no broken relation."""
     sudden: float = 12.0
     """A move of this many deviations is a step, and never drift."""
     step_clip: float = 6.0
@@ -32,28 +33,40 @@ class Parameters(NamedTuple):
     # Calibration.
     least_spread: float = 0.075
     """Far out, a record is e times rarer only if the log of its raw score is this much higher."""
-    heavy_tail: float = 1.25
-    """Or so many times what the neighbour distance needs for that."""
+    heavy_tail: float = 4.5
+    """Or this times the square of what the neighbour distance needs. That spares light tails."""
     weights: tuple[float, ...] = (0.45, 0.0, 0.4, 0.15, 0.6)
     """Of the members in their mean. LOF ranks mild records poorly, and counts only by itself."""
     handicap: float = 0.45
     """What one member's surprise loses for being the highest of several."""
-    leak: float = 0.003
+    lone_handicap: float = 0.3
+    """What a record's own surprise loses for standing in for that of all the evidence."""
+    leak: float = 0.002
     """The share of records that may teach the calibration although they were extreme."""
     leak_admitted: float = 0.0
     """Those of them with less surprise than this also join the reference."""
 
     # Evidence.
-    chart_gains: tuple[float, ...] = (1.0, 1.0, 0.9, 0.75)
-    """Of each kind of chart. The last two are duller, as what they watch shifts with each refit."""
+    least_errors: tuple[float, ...] = (0.05, 0.015, 0.04)
+    """Of each kind of chart, as a share of the field's unit or, for activity, of its level. A long
+    history makes any shift significant, and one so small matters to nobody."""
     clip: float = 4.0
     """Deviations at which a chart cuts its input, so that one spike is no shift."""
     refutation: float = 12.0
     """The log-likelihood ratio at which a chart drops a shift that its signal has left."""
+    probation: float = 128.0
+    """Records after a chart's alarm that teach no variance. A fault that oscillates would otherwise
+    be learnt each time that it passes through normal."""
     lift_from: float = 1.5
     """A shift below this is too common to raise a record's score."""
     most_added: float = 3.0
-    """The most that recurrence, a shift or an alarm's duration adds to what a record shows."""
+    """The most that a shift adds to an ordinary record's score, or duration to an alarm."""
+    sum_handicap: float = 1.4
+    """What a record's surprise and a shift lose together, as they often have one cause."""
+    recurrence_weight: float = 0.8
+    """In a record's score. Slight recurrence is mostly chance, and would blur the ranking."""
+    most_recurrence: float = 6.0
+    """Times the record's own surprise. Ordinary records that become more common are no novelty."""
     recurrence_handicap: float = 4.0
     """Recurrence is tested on many overlapping groups, so it must be this much stronger."""
     lasting: float = 100.0
@@ -62,22 +75,22 @@ class Parameters(NamedTuple):
     """So many close an incident. It doubles while the incident keeps coming back."""
 
     # Levels.
-    odd: float = 0.85
-    """Above this, a record is compared with the suspects."""
+    odd: float = 0.3
+    """The odder half of the records lie above this, and witness to later ones like them."""
     stirring: float = 1.0
     """Learning waits while a shift is above this, until it fades or raises an alarm."""
     suspect: float = 1.4
     """A record above this waits in quarantine."""
     calm: float = 2.0
     """Evidence below this counts towards closing an incident."""
-    extreme: float = 2.7
+    extreme: float = 3.0
     """A record above this teaches no statistic, but for the leak."""
     alarm: float = 3.75
     """Evidence of this level starts an episode, whose suspects are never released."""
 
     # Memory.
-    wait: float = 250.0
-    """Records after which a suspect that has stayed alone is released."""
+    wait: float = 1000.0
+    """The most records for which witnesses and lone suspects wait."""
     thinning: float = 8.0
     """A full reference takes one ordinary record in so many, and so spans as many windows."""
     rare_share: float = 0.25
@@ -85,8 +98,16 @@ class Parameters(NamedTuple):
 
 
 PLAIN = Parameters()
-# In a series a jump is news in itself, and bursts are part of how it behaves.
-SERIES = PLAIN._replace(caps=(2.5, 4.1, inf, inf, inf), step_clip=20.0, leak=0.1, leak_admitted=7.5)
+# In a series a jump is news in itself, and bursts are part of how it behaves. It often has one
+# field, where a residual is large only among far neighbours.
+SERIES = PLAIN._replace(
+    caps=(2.5, 4.1, inf, inf, inf),
+    step_clip=20.0,
+    sum_handicap=0.6,
+    far_neighbors=inf,
+    leak=0.1,
+    leak_admitted=7.5,
+)
 
 WARM_UP = 64
 """Records before the first verdict."""

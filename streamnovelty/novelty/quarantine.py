@@ -1,10 +1,10 @@
 """Where every record waits until it has been judged with hindsight, and evidence over space.
 
-Ordinary records leave at the next review. Suspects stay, and those that belong together share a
-*pattern*, whose id is the number of its first record.
+Typical records leave at the next review. Odd ones wait as *witnesses*: a sample of recent traffic
+to compare the reference with. Suspects stay, and those that belong together share a *pattern*,
+whose id is the number of its first record.
 """
 
-import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,8 +16,6 @@ from streamnovelty.novelty.members import MEMBERS
 from streamnovelty.novelty.records import widened
 
 NO_PATTERN = -1
-# So many witnesses gather by chance in the tails of a single field.
-_BY_CHANCE = 3
 ENTRY = record(
     number="i8",
     time="f8",
@@ -32,7 +30,7 @@ ENTRY = record(
     shifted="?",  # and went on to raise an alarm
     suspect="?",
     trusted="?",
-    witness="?",  # it is an occasion of its own, and so evidence for later ones like it
+    witness="?",  # it waits, as evidence for later ones like it
     reviewed="?",
     pattern="i8",
 )
@@ -82,23 +80,14 @@ def _is_within(quarantine: Quarantine, at: int, point: Array, radius: float) -> 
 
 
 @inner
-def recurrence(
-    quarantine: Quarantine, point: Array, radius: float, now: int, window: int, run_length: float
-) -> float:
-    """The surprise of so many witnesses lying nearer to the point than the reference does.
-
-    Had they always been as frequent, the reference would hold some. The chance that each further
-    one falls in their span, and not in the window before it, is that span's share of the two.
-    """
-    count, first = 0, now
-    for at in range(quarantine.size[0]):
+def count_witnesses(quarantine: Quarantine, point: Array, radius: float, since: float) -> int:
+    count = 0
+    for at in range(quarantine.size[0] - 1, -1, -1):
         entry = quarantine.entries[at]
-        is_recent = entry.witness and now - entry.number <= window
-        if is_recent and _is_within(quarantine, at, point, radius):
-            count, first = count + 1, min(first, entry.number)
-    if count <= _BY_CHANCE * run_length or first == now:
-        return 0.0
-    return (count / run_length - _BY_CHANCE) * math.log10(1 + min(first, window) / (now - first))
+        if entry.number < since:
+            break
+        count += entry.witness and _is_within(quarantine, at, point, radius)
+    return count
 
 
 @inner

@@ -19,10 +19,9 @@ EPISODE, INCIDENT = range(2)
 
 PROGRESS = record(
     seen="i8",  # records learnt
-    era="i8",  # the record from which on the statistics have learnt
     run="i8",  # suspects in a row
     shift="f8",  # the evidence over time
-    peak="f8",  # its highest since it began to stir
+    peak="f8",  # the highest evidence of the open episode
     alarming="f8",  # records above the alarm level in the open episode
     pattern="i8",  # of that episode
     adapted="?",  # the next record is to say so
@@ -42,16 +41,22 @@ VERDICT = record(
     in_incident="?",
     adapted="?",
     opens="?",
-    surprise="f8",  # of the record, with its recurrence
+    own="f8",  # the record's surprise by itself
+    distance="f8",  # that of its neighbour distance
+    serial="f8",  # how far each record follows from the one before, from 0 to 1
     recurrence="f8",
     shift="f8",
-    shifted_chart="i8",  # the signal's chart that has strayed furthest, or -1
+    surprise="f8",  # of all of them together
+    shifted_chart="i8",  # the chart that has strayed furthest, or -1
     raw=("f4", MEMBERS),
 )
 
 
 class State(NamedTuple):
-    """`notes` is the reference's ring, in which the engine's sample 0 has position `offset`."""
+    """`notes` is the reference's ring, in which the engine's sample 0 has position `offset`.
+
+    The reference holds `stored` records. Those above `odd` `wait` for so many to join them.
+    """
 
     p: Parameters
     progress: Array
@@ -62,7 +67,9 @@ class State(NamedTuple):
     quarantine: Quarantine
     notes: Array
     offset: int
-    window: int
+    stored: int
+    wait: float
+    odd: float
     budget: tuple[float, float]
 
 

@@ -17,9 +17,7 @@ from streamnovelty.scores.signals import Residuals
 
 # Raw scores run high while the reference is nearly empty, so the first ones are dropped.
 _SHARE_KEPT, _FEWEST_SCORES, _MOST_SCORES = 0.85, 48, 6000
-# The mean and deviation of a calibrated surprise, 1 / ln 10.
-_SURPRISE = 0.43
-_EMBEDDING = 256
+_EMBEDDING, _OF_ONE_SCALE = 256, 100
 
 
 class Statistics:
@@ -42,18 +40,17 @@ class Statistics:
         moving = (axes["gain"] > 0) & (axes["jump"] == 0) & ~np.isin(axes["source"], vectors)
         # Many columns of one scale are an embedding too, whose single columns mean nothing.
         gains, counts = np.unique(axes["gain"][moving], return_counts=True)
-        moving &= ~np.isin(axes["gain"], gains[counts >= _EMBEDDING])
+        for shared in gains[counts >= _EMBEDDING]:
+            moving &= (axes["gain"] < shared / _OF_ONE_SCALE) | (
+                axes["gain"] > shared * _OF_ONE_SCALE
+            )
         residuals, charts = _start(axes[moving], 1 + np.flatnonzero(moving))
         now, before = residuals.signals["column"], self.residuals.signals["column"]
         _, new, old = np.intersect1d(now, before, return_indices=True)
         residuals.inherit(self.residuals, new, old)
         residuals.invert()
-        charts[-1] = self.charts[-1]
         for kind in range(3):
-            if (
-                max(kind * len(now) + 1 - len(charts), kind * len(before) + 1 - len(self.charts))
-                < 0
-            ):
+            if kind * len(now) < len(charts) and kind * len(before) < len(self.charts):
                 charts[kind * len(now) + new] = self.charts[kind * len(before) + old]
         self.residuals, self.charts = residuals, charts
 
@@ -83,7 +80,7 @@ class Statistics:
         self._history = history[:, -int(min(kept, _MOST_SCORES)) :].copy()
         self._fresh = self._fresh[:, :0]
         self.calibration = Calibration.fit(self._history, has_classes)
-        self.residuals.learn(self._p.memory, self._p.drift_share)
+        self.residuals.learn(self._p.memory)
         self.residuals.invert()
 
     def to_state(self) -> dict[str, Any]:
@@ -117,5 +114,5 @@ def _start(axes: Array, coordinates: Array) -> tuple[Residuals, Array]:
     residuals = Residuals.start(axes["source"], coordinates, axes["centre"], axes["gain"])
     adjusted = len(residuals.overall.precision) * (len(axes) > 1)
     units = 1 / axes["gain"]
-    levels = np.r_[axes["centre"], np.sqrt(units), np.zeros(adjusted), _SURPRISE]
-    return residuals, new_charts(levels, np.r_[units, np.sqrt(units), np.ones(adjusted), _SURPRISE])
+    levels = np.r_[axes["centre"], np.sqrt(units), np.zeros(adjusted)]
+    return residuals, new_charts(levels, np.r_[units, np.sqrt(units), np.ones(adjusted)])

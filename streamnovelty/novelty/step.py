@@ -12,7 +12,7 @@ from streamnovelty.kernels.compile import Array, entry, inline, inner
 from streamnovelty.neighbors.arrays import Chunk, Search, Window
 from streamnovelty.neighbors.search import look_up
 from streamnovelty.novelty import admission, alarm, evidence, members
-from streamnovelty.novelty.calibration import combine, compress
+from streamnovelty.novelty.calibration import combine, compress, surprise_of_sum
 from streamnovelty.novelty.parameters import LONE_RUN, WARM_UP
 from streamnovelty.novelty.state import (
     EPISODE,
@@ -67,24 +67,30 @@ def _decide(state: State, batch: Batch, i: int, point: Array, mode: int) -> None
     p, progress, work, advance = state.p, state.progress[0], batch.work, mode > PEEK
     geometry, verdict = batch.geometry[i], batch.verdicts[i]
 
-    volatility, memory = _raw_scores(state, batch, i)
-    own, mean, own_evidence = combine(state.calibration, verdict.raw, memory, p)
+    volatility = _raw_scores(state, batch, i)
+    own, own_evidence, verdict.distance = combine(
+        state.calibration, verdict.raw, verdict.serial, progress.run, p
+    )
+    verdict.own = own
 
-    verdict.recurrence = evidence.over_space(state, point, geometry.closest[1], own)
-    verdict.surprise = own + min(verdict.recurrence, p.most_added)
-    run = progress.run + 1 if verdict.surprise > p.suspect else 0
+    evidence.over_space(state, point, geometry.closest[1], verdict)
+    run = progress.run + 1 if own > p.suspect else 0
     verdict.shift, verdict.shifted_chart = progress.shift, -1
     # A lone outlier is not the start of a shift, so the charts pass over it.
     if not 0 < run < LONE_RUN or progress.shift > p.alarm:
-        evidence.over_time(state, work, mean, geometry.nearest[0], mode, verdict)
+        evidence.over_time(state, work, mode, verdict)
+    support = p.recurrence_weight * verdict.recurrence + verdict.serial * verdict.shift
+    verdict.raw[members.SUM] = own + support
+    verdict.surprise = surprise_of_sum(state.calibration, verdict.raw[members.SUM])
 
-    verdict.ready = progress.seen >= WARM_UP
-    verdict.lof, verdict.local, verdict.label = geometry.lof, geometry.local, geometry.label
-    verdict.score = evidence.score(verdict, progress.peak, p)
-    verdict.p_value, verdict.evidence = 1.0, 0.0
+    verdict.ready, verdict.evidence = progress.seen >= WARM_UP, 0.0
     if verdict.ready:
-        verdict.p_value = 10.0 ** -min(verdict.score, 300.0)
+        # Records that are independent of each other are no suspects in a row by chance.
+        own_evidence += (1 - verdict.serial) * math.log10(min(max(run, 1), LONE_RUN))
         verdict.evidence = evidence.for_incident(own_evidence, verdict, progress.alarming, p)
+    verdict.score = evidence.score(verdict, progress.peak, p)
+    verdict.p_value = 10.0 ** -min(verdict.score, 300.0) if verdict.ready else 1.0
+    verdict.lof, verdict.local, verdict.label = geometry.lof, geometry.local, geometry.label
     incident, level = state.alarms[INCIDENT], alarm.incident_level(state.budget, progress.interval)
     was_open = incident.open
     verdict.in_incident = alarm.follow(incident, verdict.evidence, level, p, advance)
@@ -96,13 +102,15 @@ def _decide(state: State, batch: Batch, i: int, point: Array, mode: int) -> None
 
 
 @inline
-def _raw_scores(state: State, batch: Batch, i: int) -> tuple[float, float]:
-    """Fill in the verdict's `raw` scores, and return what `residual.volatility` does."""
+def _raw_scores(state: State, batch: Batch, i: int) -> float:
+    """Fill in the verdict's `raw` scores and `serial`. Returns the squared volatility."""
     p, residuals, work = state.p, state.residuals, batch.work
-    geometry, raw = batch.geometry[i], batch.verdicts[i].raw
-    norm, drift = residual.residual_norm(residuals, batch.rows[i], batch.predictions[i], work)
-    residual.standardise(residuals, work)
-    volatility, memory = residual.volatility(residuals, work, p.step_clip)
+    geometry, verdict, raw = batch.geometry[i], batch.verdicts[i], batch.verdicts[i].raw
+    norm, drift = residual.residual_norm(
+        residuals, batch.rows[i], batch.predictions[i], geometry.spread / p.far_neighbors, work
+    )
+    residual.standardise(residuals, work, p.winsor)
+    volatility, verdict.serial = residual.volatility(residuals, work, p.step_clip)
     # The part of the distance to the neighbours that drift does not account for.
     rest = math.sqrt(min(max(1 - drift / (geometry.spread + 1e-30), 1e-4), 1.0))
     # Within a cluster too small to fill a neighbourhood, LOF and the residual would be huge.
@@ -114,7 +122,7 @@ def _raw_scores(state: State, batch: Batch, i: int) -> tuple[float, float]:
     raw[members.RESIDUAL] = compress(third * norm) if len(residuals.signals) else math.nan
     raw[members.VOLATILITY] = compress(math.sqrt(volatility))
     raw[members.BY_CLASS] = compress(rest * geometry.by_class)
-    return volatility, memory
+    return volatility
 
 
 @inline
@@ -125,10 +133,10 @@ def _move_on(
     elapsed, was_open = keep_time(progress, batch.arrivals[i].time), state.alarms[EPISODE].open
     in_episode = alarm.follow(state.alarms[EPISODE], verdict.evidence, p.alarm, p, True)
     progress.shift, progress.adapted = verdict.shift, False
-    progress.peak = max(progress.peak, verdict.shift) if verdict.shift > p.stirring else 0.0
+    progress.peak = max(progress.peak, verdict.evidence) if in_episode else 0.0
     progress.alarming = progress.alarming + (verdict.evidence > p.alarm) if in_episode else 0.0
     if mode >= LEARN:
         admission.hold(state, batch, i, point, elapsed, in_episode and not was_open, mode == TRUST)
     if in_episode:
         residual.excuse(state.residuals, batch.work, state.charts, p.sudden)
-    residual.follow(state.residuals, batch.work, volatility, p.sudden, in_episode)
+    residual.follow(state.residuals, batch.work, volatility, in_episode)

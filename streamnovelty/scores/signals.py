@@ -15,6 +15,8 @@ from streamnovelty.kernels.tables import from_columns, to_columns
 MOST_CORRELATED = 128
 # The least deviation, in units of the scale. Without it, repeated values would leave none.
 _FINEST = 0.01
+# A smooth signal's neighbours are its own last values, which would leave it next to none.
+_FINEST_IF_SMOOTH = 0.2
 # Of correlations towards none. It is small, as tight relations are the sharpest sensors.
 _SHRINKAGE = 0.001
 
@@ -27,15 +29,13 @@ SIGNAL = record(
     deviation="f8",  # about that level
     residual_deviation="f8",
     step_deviation="f8",  # of the standardised value, given the one before
-    drift="f8",
-    unseen="f8",  # how far it moved, blameless, while nothing was learnt
+    drift="f8",  # how far it moved, blameless, while nothing was learnt
     last="f8",
-    persistence="f8",  # of the drift into the next residual
     memory="f8",  # the lag-one autocorrelation
-    moments=("f8", 6),
-    sums=("f8", 6),
+    moments=("f8", 4),
+    sums=("f8", 4),
 )
-LEVEL, STEP, RESIDUAL_BY_DRIFT, DRIFT_SQUARED, BY_PREVIOUS, PREVIOUS_SQUARED = range(6)
+LEVEL, STEP, BY_PREVIOUS, PREVIOUS_SQUARED = range(4)
 TOTALS = record(count="f8", pending="f8", volatility="f8")
 
 
@@ -88,13 +88,16 @@ class Residuals(NamedTuple):
     def inherit(self, earlier: "Residuals", new: Array, old: Array) -> None:
         """Signals `new` go on from the signals `old` of an earlier scale. Pending sums are lost."""
         self.totals[:], self.totals["pending"] = earlier.totals, 0
+        if len(old):  # One that joins must not change the size of the usual residual.
+            usual = np.mean((earlier.signals["residual_deviation"] * earlier.signals["gain"]) ** 2)
+            self.signals["residual_deviation"] *= np.sqrt(usual)
         for name in set(SIGNAL.names or ()) - {"column", "axis", "centre", "gain", "sums"}:
             self.signals[name][new] = earlier.signals[name][old]
         for own, other in ((self.local, earlier.local), (self.overall, earlier.overall)):
             if len(own.correlation) and len(other.correlation):
                 own.correlation[np.ix_(new, new)] = other.correlation[np.ix_(old, old)]
 
-    def learn(self, memory: float, drift_share: float) -> None:
+    def learn(self, memory: float) -> None:
         totals, signals = self.totals[0], self.signals
         if not totals.pending:
             return
@@ -104,19 +107,19 @@ class Residuals(NamedTuple):
         means, moments = signals["sums"] / totals.pending, signals["moments"]
         moments += weight * (means - moments)
         signals["level"] += weight * means[:, LEVEL] * signals["deviation"]
-        finest = _FINEST / signals["gain"]
+        finest = (_FINEST + _FINEST_IF_SMOOTH * signals["memory"] ** 2) / signals["gain"]
         for name, covariance in (("deviation", self.overall), ("residual_deviation", self.local)):
             grown = signals[name] * covariance.learn(totals.pending, weight)
             signals[name] = np.maximum(grown, finest)
         steps = signals["step_deviation"] * np.sqrt(1 - weight + weight * means[:, STEP])
         signals["step_deviation"] = np.maximum(steps, _FINEST)
-        slopes = moments[:, RESIDUAL_BY_DRIFT::2] / (moments[:, DRIFT_SQUARED::2] + 1e-9)
-        signals["persistence"], signals["memory"] = slopes.clip(0, [drift_share, 1]).T
+        slopes = moments[:, BY_PREVIOUS] / (moments[:, PREVIOUS_SQUARED] + 1e-9)
+        signals["memory"] = slopes.clip(0, 1)
         signals["sums"] = totals.pending = 0
 
     def restart(self) -> None:
         """Forget the latest records."""
-        self.totals["volatility"] = self.signals["drift"] = self.signals["unseen"] = 0
+        self.totals["volatility"] = self.signals["drift"] = 0
         self.signals["last"] = self.signals["level"]
 
     def invert(self) -> None:

@@ -72,7 +72,9 @@ def test_so_they_do_in_each_detector(kind, fault):
     detector, points = kind(window=timedelta(hours=1)), noise(9000, 2)
     for start in range(0, len(points), 500):
         detector.learn_many(points[start : start + 500], t=FAULTS[fault][start : start + 500])
-        assert start < HOUR or 0.95 * HOUR < detector.n_samples < 1.1 * HOUR
+        # Witnesses, half of the last 1,000 records, join the window late and so leave it late.
+        waiting = 500 * isinstance(detector, NoveltyDetector)
+        assert start < HOUR or 0.95 * HOUR < detector.n_samples < 1.1 * HOUR + waiting
 
 
 def test_stamps_that_never_move_leave_it_bounded():

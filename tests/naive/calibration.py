@@ -33,16 +33,22 @@ def surprise(history, value, least_spread):
     return beyond - np.log10((anchor + run - 1) / (len(top) + run))
 
 
-def combined(histories, raws, memory, p):
-    """Surprise, mean and evidence. Distance is the first member, and volatility the last."""
+def surprise_of_sum(history, value):
+    top = np.sort(history)[::-1]
+    start = top[min(12, 3 + len(top) // 100) - 1]
+    return surprise(history, min(value, start), 1) + max(value - start, 0)
+
+
+def combined(histories, raws, serial, run, p):
+    """Surprise, evidence and the surprise of distance, the first member. Volatility is the last."""
     top, runs = np.sort(histories[0])[::-1], np.array(list(map(run_length, histories)))
     anchor, gaps = min(12, 3 + len(top) // 100), min(int(60 * runs[0]), len(top) // 6)
     steps = np.minimum(-np.diff(top[anchor - 1 : anchor + gaps]), 0.15)
     heaviness = np.mean(np.arange(anchor, anchor + gaps) * steps) * len(top) / (len(top) + 200)
-    least = max(p.heavy_tail * heaviness, p.least_spread)
-    says = np.r_[1, 1, 1, 1, np.clip(2 * (memory - 0.3), 0, 1)]
+    least = max(p.heavy_tail * heaviness**2, p.least_spread)
+    says = np.r_[1, 1, 1, 1, serial]
     own = says * [surprise(*each, least) for each in zip(histories, raws, strict=True)]
     mean = np.minimum(own, p.caps) @ p.weights / (says @ p.weights)
     score = max(mean, np.minimum(own, p.caps).max() - p.handicap)
-    evidence = np.minimum(own + np.log10(runs), p.caps).max() - p.handicap
-    return score, min(mean, p.most_added), max(score, evidence)
+    evidence = np.minimum(own + np.log10(np.minimum(runs, 1 + 4 * run)), p.caps).max() - p.handicap
+    return score, max(score, evidence), own[0]

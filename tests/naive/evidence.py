@@ -27,11 +27,16 @@ def averages(values, spans, errors, clip, refutation):
     return np.array(found)
 
 
-def learnt_error(blocks, span, memory):
-    """The standard error and its degrees of freedom, from blocks of a chart's averages."""
-    sizes = np.array([len(block) for block in blocks])
+def block_weights(sizes, memory):
+    """The weight with which each block was taken in, and the weight that it has now."""
     rates = np.minimum(sizes / np.minimum(sizes.cumsum() / 2, memory), 1)
-    weights = [rate * np.prod(1 - rates[i + 1 :]) for i, rate in enumerate(rates)]
+    return rates, np.array([rate * np.prod(1 - rates[i + 1 :]) for i, rate in enumerate(rates)])
+
+
+def learnt_error(blocks, span, memory):
+    """The standard error and its degrees of freedom, from blocks of averages in today's unit."""
+    sizes = np.array([len(block) for block in blocks])
+    rates, weights = block_weights(sizes, memory)
     squares = np.array([np.mean(block**2) for block in blocks])
     mean, white = weights @ squares, 1 / (2 * span - 1)
     variance = max(mean, white / 2)
@@ -41,16 +46,15 @@ def learnt_error(blocks, span, memory):
     known = min(each, 2 * white / variance, 0.5 / span) * 1.5 * sizes[-1] / rates[-1]
     kurtosis = weights @ np.array([np.mean(block**4) for block in blocks]) / variance**2
     tailed = 4 + 6 / max(kurtosis - 3, 1e-3)
-    return np.sqrt(variance), 1 / (1 / max(known, 1) + 1 / tailed)
+    return np.sqrt(variance), 1 + 1 / (1 / max(known, 1) + 1 / tailed)
 
 
-def recurrence(numbers, points, point, radius, now, window, run_length):
-    """`numbers` and `points` are those of the witnesses."""
-    near = numbers[(np.linalg.norm(points - point, axis=1) < radius) & (numbers >= now - window)]
-    if len(near) <= 3 * run_length:
-        return 0.0
-    since, before = now - near.min(), min(near.min(), window)
-    return -np.log10((since / (since + before)) ** (len(near) / run_length - 3))
+def witnesses_within(numbers, points, point, radius, since):
+    return ((np.linalg.norm(points - point, axis=1) < radius) & (numbers >= since)).sum()
+
+
+def two_sample_surprise(count, share):
+    return -np.log10(stats.nbinom.sf(count - 1, 2, 1 - share))
 
 
 def incidents(evidence, level, calm, extreme, calm_records, longest):

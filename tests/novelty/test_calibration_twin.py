@@ -6,12 +6,14 @@ from scipy.signal import lfilter
 
 from streamnovelty.novelty import calibration
 from streamnovelty.novelty.calibration import Calibration
-from streamnovelty.novelty.members import BY_CLASS, MEMBERS
+from streamnovelty.novelty.members import BY_CLASS, MEMBERS, SUM
 from streamnovelty.novelty.parameters import PLAIN
 from tests.compiled import exposed
 from tests.naive import calibration as naive
 
-surprise, combine = exposed(calibration.surprise), exposed(calibration.combine)
+surprise, combine, surprise_of_sum = map(
+    exposed, (calibration.surprise, calibration.combine, calibration.surprise_of_sum)
+)
 
 
 def histories(count):
@@ -41,14 +43,17 @@ def test_run_lengths_equal_the_twins(count):
     assert fitted.tails["run_length"] == pytest.approx(list(map(naive.run_length, history)))
 
 
-@pytest.mark.parametrize("memory", [0.0, 0.5, 1.0])
-def test_the_members_combine_as_the_twins_do(memory):
+@pytest.mark.parametrize(("serial", "run"), [(0.0, 0), (0.4, 1), (1.0, 9)])
+def test_the_members_combine_as_the_twins_do(serial, run):
     rng = np.random.default_rng(0)
     history = lfilter([1], [1, -0.5], rng.normal(size=(MEMBERS, 900))).astype(np.float32) / 10
     fitted = Calibration.fit(history, False)
     for raw in rng.normal(0.1, 0.3, (50, MEMBERS)).astype(np.float32):
-        expected = naive.combined(history[:BY_CLASS], raw[:BY_CLASS], memory, PLAIN)
-        assert combine(fitted, raw, memory, PLAIN) == pytest.approx(expected, rel=1e-4, abs=1e-6)
+        expected = naive.combined(history[:BY_CLASS], raw[:BY_CLASS], serial, run, PLAIN)
+        found = combine(fitted, raw, serial, run, PLAIN)
+        assert found == pytest.approx(expected, rel=1e-4, abs=1e-6)
+        expected = naive.surprise_of_sum(history[SUM], raw[SUM])
+        assert surprise_of_sum(fitted, raw[SUM]) == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
 def test_scores_that_each_come_eight_times_have_that_run_length():

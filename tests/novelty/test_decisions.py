@@ -165,6 +165,14 @@ def test_a_frozen_detector_is_calibrated_on_a_sorted_reference(spreads):
     assert NoveltyDetector.from_state(detector.to_state()).frozen
 
 
+def test_freezing_lets_the_waiting_records_into_the_reference():
+    points = noise(1600, 3)
+    detector = trained(points, window=2000)
+    detector.freeze()
+    known = [detector.explain_one(point).neighbors[0].distance == 0 for point in points[-100:]]
+    assert np.mean(known) > 0.9
+
+
 def test_a_frozen_detector_is_calibrated_on_a_slow_signal():
     points = lfilter([1], [1, -0.95], noise(6000, 10), axis=0)
     detector = trained(points[:1000])

@@ -86,6 +86,26 @@ def test_a_faint_lasting_shift_opens_an_incident_and_is_explained(seed, width):
 
 
 @SEEDS
+def test_ordinary_values_that_become_more_common_open_none(seed):
+    points = noise(4000, 1, seed)
+    points[2500::25] = 0.8 + points[2500::25] / 100
+    assert not incidents(replay(points), 2500)
+
+
+@SEEDS
+def test_a_single_heavy_tailed_field_is_quiet(seed):
+    assert len(incidents(replay(np.exp(noise(30_000, 1, seed)), step=1))) <= 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("age", [100, 200])
+def test_a_young_model_reports_a_lasting_change_of_category(seed, age):
+    modes = np.where(np.arange(age + 300) < age, "auto", "manual")
+    found = replay(records_of(mode=modes, load=random(seed).normal(size=len(modes))))
+    assert opened_within(found, age, 50)
+
+
+@SEEDS
 def test_more_noise_opens_an_incident(seed):
     points = noise(1700, 3, seed)
     points[1500:] *= 2

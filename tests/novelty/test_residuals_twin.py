@@ -19,10 +19,10 @@ GAPS = pytest.mark.parametrize("gaps", [[], [1], [0, 3]], ids=str)
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
 
-def measured(residuals, row, prediction):
+def measured(residuals, row, prediction, vagueness=0.0):
     work = np.empty((WORK_ROWS, len(row)))
-    norm, explained = residual_norm(residuals, row, prediction, work)
-    standardise(residuals, work)
+    norm, explained = residual_norm(residuals, row, prediction, vagueness, work)
+    standardise(residuals, work, 1e9)
     return norm, explained, work
 
 
@@ -36,11 +36,11 @@ def case(seed, gaps, size=5, noise=1.0):
     rng, each = np.random.default_rng(seed), np.arange(size)
     residuals = Residuals.start(each, each + 1, rng.normal(size=size), rng.uniform(0.5, 2, size))
     signals, correlation = residuals.signals, np.eye(size)
-    for name in ("deviation", "residual_deviation", "step_deviation", "persistence", "memory"):
+    for name in ("deviation", "residual_deviation", "step_deviation", "memory"):
         signals[name] = rng.uniform(0.1, 0.9, size) / (
             1 + 5 * seed * (name == "residual_deviation")
         )
-    for name in ("level", "last", "drift"):
+    for name in ("level", "last"):
         signals[name] = rng.normal(size=size)
     if size <= MOST_CORRELATED:
         shared = np.outer(each < size - 1, rng.normal(size=500))
@@ -57,12 +57,13 @@ def check_norm(residuals, correlation, row, prediction):
     signals = residuals.signals
     gains, deviations = signals["gain"], signals["residual_deviation"]
     whole = row - signals["centre"] - prediction[1:] / gains
-    rest = naive.shortened(whole, signals["unseen"])
-    rest = naive.shortened(rest, signals["persistence"] * signals["drift"])
+    rest = naive.shortened(whole, signals["drift"])
     damping = min(np.sqrt(np.mean((deviations * gains) ** 2)), 1)
     norm, explained, _ = measured(residuals, row, prediction)
     expected = damping * naive.mahalanobis(rest / deviations, correlation)
     assert norm == pytest.approx(expected, rel=1e-6)
+    vague = measured(residuals, row, prediction, 9 * np.sum((deviations * gains) ** 2))[0]
+    assert vague == pytest.approx(norm / 3)
     assert explained == pytest.approx(np.nansum((whole**2 - rest**2) * gains**2))
 
 
@@ -71,7 +72,7 @@ def check_norm(residuals, correlation, row, prediction):
 @pytest.mark.parametrize("size", [5, MOST_CORRELATED + 1])
 def test_the_norm_equals_the_twins(seed, gaps, size):
     residuals, *rest = case(seed, gaps, size)
-    residuals.signals["unseen"][::2] = 0.4
+    residuals.signals["drift"][::2] = 0.4
     check_norm(residuals, *rest)
 
 
@@ -95,7 +96,8 @@ def test_adjusted_values_and_volatility_equal_the_twins(seed, gaps):
     assert np.isfinite(work[ADJUSTED, 2])
     memories, deviations = signals["memory"], signals["step_deviation"]
     expected = naive.volatility(z, previous, memories, deviations, 3, PLAIN.step_clip)
-    assert volatility(residuals, work, PLAIN.step_clip) == pytest.approx((expected, memories.max()))
+    serial = np.clip(2 * memories.max() - 0.6, 0, 1)
+    assert volatility(residuals, work, PLAIN.step_clip) == pytest.approx((expected, serial))
 
 
 def test_the_covariance_learnt_is_the_samples():
@@ -106,7 +108,7 @@ def test_the_covariance_learnt_is_the_samples():
         work = measured(residuals, row, np.zeros(4))[2]
         volatility(residuals, work, PLAIN.step_clip)
         accumulate(residuals, work, 1e9)
-    residuals.learn(PLAIN.memory, PLAIN.drift_share)
+    residuals.learn(PLAIN.memory)
     deviations = residuals.signals["residual_deviation"]
     covariance = residuals.local.correlation * np.outer(deviations, deviations)
     assert_allclose(covariance, rows.T @ rows / len(rows))
