@@ -12,14 +12,15 @@ REMARKS = ("//", "#", "```")
 _PREFIX = re.compile(rb"\0.{4}|(\0.{0,3})\Z", re.DOTALL)
 _LONGEST_PREAMBLE = 10_000
 _REMARK = rf"(?:{'|'.join(REMARKS)})[^\r\n]*+"
-_PREAMBLE = rf"\s*+(?:{_REMARK}\s++)*+"
+# Groups are atomic, as possessive ones match wrongly before Python 3.11.5.
+_PREAMBLE = rf"\s*+(?>(?:{_REMARK}\s++)*)"
 _UNDECIDED = re.compile(rf"{_PREAMBLE}(?:{_REMARK}|/|``?|\[[ \t]*+)?")
 # One line such as [1, 2] is a record.
 _BEFORE_ARRAY = re.compile(rf"{_PREAMBLE}(?=\[[ \t]*+[\[\]{{\r\n])")
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_UP_TO_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+')
-_UP_TO_BRACKET_OR_COMMA = re.compile(rf'(?:[^"\[\]{{}},]++|{_STRING})*+')
-_STRING_REST = re.compile(r'(?:[^"\\\n]++|\\.)*+')
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
+_UP_TO_BRACKET = re.compile(rf'(?>(?:[^"\[\]{{}}]++|{_STRING})*)')
+_UP_TO_BRACKET_OR_COMMA = re.compile(rf'(?>(?:[^"\[\]{{}},]++|{_STRING})*)')
+_STRING_REST = re.compile(r'(?>(?:[^"\\\n]++|\\.)*)')
 
 
 def without_prefixes(chunks: Iterable[bytes]) -> Iterator[bytes]:

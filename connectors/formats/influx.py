@@ -12,13 +12,14 @@ from streamnovelty.errors import InputError
 from streamnovelty.schema.numbers import could_be_number
 from streamnovelty.schema.values import CONSTANTS, Category, Record
 
-_NAME = r"(?:[^\\,= \n]++|\\.)++"
-_TAG = re.compile(rf",({_NAME})=((?:[^\\, \n]++|\\.)++)")
-_VALUE = r'"(?:[^"\\]++|\\.)*+"|[^,=" \n]++'
+_NAME = r"(?>(?:[^\\,= \n]++|\\.)+)"
+_TAG = re.compile(rf",({_NAME})=((?>(?:[^\\, \n]++|\\.)+))")
+_VALUE = r'"(?>(?:[^"\\]++|\\.)*)"|[^,=" \n]++'
 _FIELD = re.compile(rf"({_NAME})=({_VALUE}),?")
 _LINE = re.compile(
-    rf"(?P<measurement>{_NAME})(?P<tags>(?:{_TAG.pattern})*+) ++"
-    rf"(?P<fields>{_NAME}=(?:{_VALUE})(?:,{_NAME}=(?:{_VALUE}))*+)(?: ++(?P<time>-?[0-9]{{1,19}}))?"
+    rf"(?P<measurement>{_NAME})(?P<tags>(?>(?:{_TAG.pattern})*)) ++"
+    rf"(?P<fields>{_NAME}=(?:{_VALUE})(?>(?:,{_NAME}=(?:{_VALUE}))*))"
+    rf"(?: ++(?P<time>-?[0-9]{{1,19}}))?"
 )
 _ESCAPE_IN_NAME, _ESCAPE_IN_STRING = re.compile(r"\\([,= \\])"), re.compile(r'\\(["\\])')
 _FLAGS = {"t": True, "T": True, "f": False, "F": False}

@@ -15,7 +15,7 @@ _decode = msgspec.json.Decoder().decode
 _decode_any_size = msgspec.json.Decoder(float_hook=float).decode
 _decode_flat = msgspec.json.Decoder(dict[str, int | float | bool | str | None]).decode
 # Strings are matched so as to be passed over; an unclosed one too, or the search is quadratic.
-_LITERAL = re.compile(r'"(?:[^"\\]++|\\.)*+"?|-?NaN|-?Infinity')
+_LITERAL = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"?|-?NaN|-?Infinity')
 _NESTS = frozenset({dict, list})
 _TOO_DEEP = f"the record is nested more than {MAX_DEPTH} deep"
 
