@@ -198,7 +198,7 @@ def test_the_live_page_follows_a_hundred_keys_and_says_when_the_monitor_is_gone(
         expect(page.locator("#timeline-title")).to_have_text(f"Timeline of {culprit}")
         expect(page.locator("#incident-list tbody tr").first).to_contain_text("open")
         expect(page.locator("#detail td").first).to_have_text("load")
-        feed(process, [{"host": culprit, "load": 0.1, "heat": 0.1}] * 60)
+        feed(process, [record | {"host": culprit} for record in records[:60]])
         expect(page.locator("#incident-list tbody tr").first).to_contain_text("closed")
         expect(tile(page, "Health")).to_have_count(0)
         feed(process, [{"load": 0.1}] * 100)
