@@ -115,8 +115,9 @@ class Admission:
         age = seen - entries["number"]
         admitted |= entries["reviewed"] & ~in_pattern & (age > wait)
         kept = ~admitted & (age <= p.thinning * window)
-        if (excess := np.count_nonzero(kept[:settled]) - capacity) > 0:
-            kept[np.flatnonzero(kept)[:excess]] = False
+        # Only patterns need a bound. All others leave when their wait is over.
+        held = np.flatnonzero((kept & in_pattern)[:settled])
+        kept[held[: max(len(held) - capacity, 0)]] = False
         if self._patterns and (in_pattern & ~kept).any():
             left = set(entries["pattern"][kept].tolist())
             self._patterns = {key: size for key, size in self._patterns.items() if key in left}

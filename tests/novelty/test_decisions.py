@@ -165,6 +165,13 @@ def test_a_frozen_detector_is_calibrated_on_a_sorted_reference(spreads):
     assert NoveltyDetector.from_state(detector.to_state()).frozen
 
 
+@SEEDS
+def test_a_long_fault_costs_a_window_of_all_no_record(seed):
+    points = noise(5000, 3, seed)
+    points[3000:3900, 0] += 25
+    assert trained(points, window=None).n_samples == len(points)
+
+
 def test_freezing_lets_the_waiting_records_into_the_reference():
     points = noise(1600, 3)
     detector = trained(points, window=2000)
